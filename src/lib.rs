@@ -1,0 +1,33 @@
+//! A lock-free, fixed-memory, per-key token-bucket rate limiter.
+#![no_std]
+#![deny(unsafe_code)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
+extern crate alloc;
+#[cfg(feature = "std")]
+extern crate std;
+
+mod builder;
+mod clock;
+mod credit;
+mod decision;
+mod engine;
+mod hasher;
+mod limiter;
+mod mark;
+mod once;
+mod quota;
+mod request;
+mod stats;
+mod sync;
+mod table;
+
+pub use builder::{Allocate, BuildError, Builder, WhenFull};
+#[cfg(target_has_atomic = "ptr")]
+pub use clock::ManualClock;
+pub use clock::{Clock, DefaultClock};
+pub use decision::Decision;
+pub use hasher::DefaultHasher;
+pub use limiter::Limiter;
+pub use quota::{Quota, QuotaError};
+pub use stats::Stats;

@@ -1,0 +1,174 @@
+//! The public calls. Each hashes its key and hands over to the engine.
+
+use core::fmt;
+use core::hash::{BuildHasher, Hash, Hasher};
+
+use crate::builder::Builder;
+use crate::clock::{Clock, DefaultClock};
+use crate::decision::Decision;
+use crate::engine::Engine;
+use crate::hasher::DefaultHasher;
+use crate::mark::tokens;
+use crate::quota::Quota;
+use crate::stats::Stats;
+use crate::table::KeyHash;
+
+/// How many keys of a batch share one reading of the clock and overlap their cache misses.
+const BATCH_CHUNK: usize = 32;
+
+/// A token bucket for every key, in fixed memory and without locks.
+///
+/// Every call takes `&self`: share a limiter by reference, in an `Arc` or in a `static`.
+///
+/// A key is anything that implements [`Hash`]. It is hashed in place and never stored. **Use one
+/// key type per limiter**: `7u32` and `7u64`, or an `IpAddr` and its `Ipv4Addr`, may hash apart
+/// and so get two budgets. A value and a reference to it, or `String` and `&str`, are one key.
+///
+/// ```
+/// use stormgate::{Limiter, Quota};
+///
+/// let resends = Limiter::new(Quota::per_hour(1).with_burst(2));
+/// assert!(resends.try_take("noisy group"));
+/// assert!(resends.try_take("noisy group"));
+/// assert!(!resends.try_take("noisy group"));
+/// assert!(resends.try_take("quiet group"));
+/// ```
+pub struct Limiter<C = DefaultClock, S = DefaultHasher> {
+    pub(crate) engine: Engine,
+    pub(crate) clock: C,
+    pub(crate) hasher: S,
+}
+
+impl Limiter {
+    /// A limiter for 4,096 keys, with the default clock and hasher.
+    ///
+    /// If its table cannot be allocated now, it is allocated
+    /// [on first use](crate::Allocate::OnFirstUse). Use the builder to get an error instead.
+    #[cfg(all(feature = "quanta", feature = "ahash"))]
+    #[must_use]
+    pub fn new(quota: Quota) -> Self {
+        let mut engine = Engine::new(quota, crate::builder::DEFAULT_CAPACITY, true);
+        engine.allocate();
+        Self { engine, clock: DefaultClock::default(), hasher: DefaultHasher::default() }
+    }
+
+    /// Starts from the settings of `new`, for you to change.
+    pub fn builder(quota: Quota) -> Builder {
+        Builder::new(quota)
+    }
+}
+
+impl<C: Clock, S: BuildHasher> Limiter<C, S> {
+    /// Takes one token, if the key has one.
+    #[inline]
+    #[must_use = "the request may have been refused"]
+    pub fn try_take(&self, key: impl Hash) -> bool {
+        self.try_take_n(key, 1)
+    }
+
+    /// Takes all `n` tokens or none. `n = 0` always passes.
+    #[inline]
+    #[must_use = "the request may have been refused"]
+    pub fn try_take_n(&self, key: impl Hash, n: u32) -> bool {
+        if self.engine.credit.is_unlimited() {
+            return true;
+        }
+        let now = self.clock.now_nanos();
+        self.engine.try_take(self.hash(key), n, now, &self.clock)
+    }
+
+    /// Takes as [`try_take_n`](Self::try_take_n) does, and explains the outcome.
+    #[inline]
+    pub fn decide(&self, key: impl Hash, n: u32) -> Decision {
+        if self.engine.credit.is_unlimited() {
+            return Decision::UNLIMITED;
+        }
+        let now = self.clock.now_nanos();
+        self.engine.decide(self.hash(key), n, now, &self.clock)
+    }
+
+    /// Does [`try_take`](Self::try_take) on each key in order, writes each outcome to `allowed`,
+    /// and returns how many passed. It is faster than a loop, most of all on a large table.
+    ///
+    /// # Panics
+    ///
+    /// If the two slices differ in length. Nothing has been taken then.
+    #[must_use = "some of the requests may have been refused"]
+    #[track_caller]
+    pub fn try_take_batch<K: Hash>(&self, keys: &[K], allowed: &mut [bool]) -> usize {
+        assert_eq!(keys.len(), allowed.len(), "`keys` and `allowed` must have the same length");
+        let mut hashes = [KeyHash::new(0); BATCH_CHUNK];
+        let mut passed = 0;
+        for (keys, allowed) in keys.chunks(BATCH_CHUNK).zip(allowed.chunks_mut(BATCH_CHUNK)) {
+            for (hash, key) in hashes.iter_mut().zip(keys) {
+                *hash = self.hash(key);
+            }
+            passed += self.engine.try_take_each(&hashes[..keys.len()], allowed, &self.clock);
+        }
+        passed
+    }
+
+    /// The whole tokens that the key could take now; `u32::MAX` while the quota is unlimited.
+    /// It takes nothing, inserts nothing and counts as no request.
+    #[must_use]
+    pub fn available(&self, key: impl Hash) -> u32 {
+        self.engine.available(self.hash(key), &self.clock)
+    }
+
+    /// Gives `n` tokens back, up to a full bucket: for a send that failed after its take.
+    ///
+    /// It has no effect while waiters queue on the key, and never adds to another key.
+    pub fn refund(&self, key: impl Hash, n: u32) {
+        self.engine.refund(self.hash(key), &self.clock, &|_| tokens(n));
+    }
+
+    /// Fills the key's bucket: for a peer that has recovered. It never adds to another key.
+    ///
+    /// Waiters already queued keep their delays, and new requests no longer queue behind them.
+    pub fn reset(&self, key: impl Hash) {
+        self.engine.reset(self.hash(key), &self.clock);
+    }
+
+    /// Changes the quota for every key, at the same cost for any capacity.
+    ///
+    /// A take sees the old quota or the new one, never a mix, and never waits for this call. Calls
+    /// to `set_quota` wait for each other. Tokens carry over, clamped to the new burst. Raising
+    /// the burst may top up a key that was full; nobody else gains.
+    pub fn set_quota(&self, quota: Quota) {
+        self.engine.credit.set_quota(quota, &self.clock);
+    }
+
+    /// The quota in force.
+    #[must_use]
+    pub fn quota(&self) -> Quota {
+        self.engine.credit.quota()
+    }
+
+    /// The counts so far. This walks the whole table, so keep it out of hot loops.
+    #[must_use]
+    pub fn stats(&self) -> Stats {
+        let mut stats = self.engine.stats(&self.clock);
+        stats.bytes += size_of::<Self>() as u64;
+        stats
+    }
+
+    #[inline]
+    #[expect(
+        clippy::manual_hash_one,
+        reason = "ahash's `hash_one` can tell a `String` from its `&str`"
+    )]
+    pub(crate) fn hash(&self, key: impl Hash) -> KeyHash {
+        let mut hasher = self.hasher.build_hasher();
+        key.hash(&mut hasher);
+        KeyHash::new(hasher.finish())
+    }
+}
+
+/// Shows the quota, and nothing of the keys, the clock or the hasher's seed.
+impl<C, S> fmt::Debug for Limiter<C, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Limiter")
+            .field("quota", &self.engine.credit.quota())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,78 @@
+//! Memory that is allocated without aborting and installed by one CAS.
+//!
+//! This is the crate's only `unsafe` code. `std`'s `OnceLock` would make a second thread wait
+//! (G3), and a cell from another crate would hide its atomics from loom.
+#![allow(unsafe_code)]
+
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+use core::marker::PhantomData;
+use core::ptr;
+
+use crate::sync::{Acquire, AtomicPtr, Relaxed, Release};
+
+/// `count` values on the heap, or `None` if the allocator refuses.
+pub(crate) fn try_slice<T>(count: usize, make: impl FnMut() -> T) -> Option<Box<[T]>> {
+    let mut values = Vec::new();
+    values.try_reserve_exact(count).ok()?;
+    values.resize_with(count, make);
+    Some(values.into_boxed_slice())
+}
+
+/// Invariant: `boxed` is null, or came from `Box::into_raw` and does not change until the drop.
+pub(crate) struct OnceBox<T> {
+    /// An array of one, because only a slice can be allocated fallibly on stable Rust.
+    boxed: AtomicPtr<[T; 1]>,
+    /// Any thread may make, share or drop the value, as with an `Arc`; the bounds are below.
+    owns: PhantomData<*const T>,
+}
+
+// SAFETY: the cell owns its value, so moving the cell moves a `T`.
+unsafe impl<T: Send> Send for OnceBox<T> {}
+// SAFETY: a shared cell hands out `&T`, and takes in a `T` that another thread will drop.
+unsafe impl<T: Send + Sync> Sync for OnceBox<T> {}
+
+impl<T> OnceBox<T> {
+    pub(crate) fn new() -> Self {
+        Self { boxed: AtomicPtr::new(ptr::null_mut()), owns: PhantomData }
+    }
+
+    #[inline]
+    pub(crate) fn get(&self) -> Option<&T> {
+        // Acquire pairs with the Release in `install`: the value is initialised.
+        let boxed = self.boxed.load(Acquire);
+        // SAFETY: by the invariant it is null or lives as long as `self`, and nobody holds `&mut`.
+        unsafe { boxed.as_ref() }.map(|[value]| value)
+    }
+
+    /// The value, made now if there is none. `None` if `make` or the allocator refuses.
+    #[inline]
+    pub(crate) fn get_or_try(&self, make: impl FnOnce() -> Option<T>) -> Option<&T> {
+        self.get().or_else(|| self.install(make))
+    }
+
+    #[cold]
+    fn install(&self, make: impl FnOnce() -> Option<T>) -> Option<&T> {
+        let mut one = Vec::new();
+        one.try_reserve_exact(1).ok()?;
+        one.push(make()?);
+        let ours = Box::into_raw(Box::<[T; 1]>::try_from(one).ok()?);
+        // Release pairs with the Acquire in `get`, through which a loser reads the winner's too.
+        if self.boxed.compare_exchange(ptr::null_mut(), ours, Release, Relaxed).is_err() {
+            // SAFETY: `ours` came from `Box::into_raw` above, and was never shared.
+            drop(unsafe { Box::from_raw(ours) });
+        }
+        self.get()
+    }
+}
+
+impl<T> Drop for OnceBox<T> {
+    fn drop(&mut self) {
+        // Relaxed: `&mut self` already follows every other access.
+        let boxed = self.boxed.load(Relaxed);
+        if !boxed.is_null() {
+            // SAFETY: by the invariant it came from `Box::into_raw`, and no borrow outlives `self`.
+            drop(unsafe { Box::from_raw(boxed) });
+        }
+    }
+}

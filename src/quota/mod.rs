@@ -1,0 +1,110 @@
+//! How fast a bucket refills and how much it holds.
+
+mod error;
+#[cfg(feature = "serde")]
+mod serde;
+mod text;
+
+use core::time::Duration;
+
+pub use error::QuotaError;
+
+const SECOND: u64 = 1_000_000_000;
+const MINUTE: u64 = 60 * SECOND;
+const HOUR: u64 = 60 * MINUTE;
+const DAY: u64 = 24 * HOUR;
+
+/// What each key may take: a refill rate, and a burst that caps what a bucket holds.
+///
+/// A rate of 0 never refills, and a burst of 0 refuses everything. Two quotas are equal when
+/// their count, period and burst are: `60/min` is not `1/s burst 60`, though they act alike.
+///
+/// # Text form
+///
+/// A whole count, `/` or `per`, a period, then optionally `burst` and a whole number; or
+/// `unlimited`. Case and spacing do not matter. The units are `ns`, `us`, `ms`, `s`, `min` (or
+/// `m`), `h`, `day` and `week`, short or spelled out. `Display` parses back to an equal quota.
+///
+/// ```
+/// use stormgate::Quota;
+///
+/// let quota = Quota::per_minute(10).with_burst(20);
+/// assert_eq!(quota.to_string(), "10/min burst 20");
+/// assert_eq!("10 per minute, burst 20".parse(), Ok(quota));
+/// assert_eq!("10/60s".parse(), Ok(Quota::per_minute(10)));
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Quota {
+    pub(crate) tokens: u32,
+    pub(crate) burst: u32,
+    /// Zero means unlimited, and then the other fields are zero too.
+    pub(crate) period_nanos: u64,
+}
+
+impl Quota {
+    /// `tokens` every `period`, spread evenly, with a burst of `tokens`.
+    ///
+    /// # Errors
+    ///
+    /// If the period is zero or past `u64::MAX` nanoseconds (584 years), or the rate is over
+    /// 2^32 tokens a second.
+    pub const fn new(tokens: u32, period: Duration) -> Result<Self, QuotaError> {
+        Self::checked(tokens, period.as_nanos())
+    }
+
+    /// `tokens` a second, with a burst of `tokens`.
+    #[must_use]
+    pub const fn per_second(tokens: u32) -> Self {
+        Self::per(tokens, SECOND)
+    }
+
+    /// `tokens` a minute, with a burst of `tokens`.
+    #[must_use]
+    pub const fn per_minute(tokens: u32) -> Self {
+        Self::per(tokens, MINUTE)
+    }
+
+    /// `tokens` an hour, with a burst of `tokens`.
+    #[must_use]
+    pub const fn per_hour(tokens: u32) -> Self {
+        Self::per(tokens, HOUR)
+    }
+
+    /// `tokens` every 24 hours, with a burst of `tokens`.
+    #[must_use]
+    pub const fn per_day(tokens: u32) -> Self {
+        Self::per(tokens, DAY)
+    }
+
+    /// Allows everything, touches no bucket and counts nothing. Keys are full when it ends.
+    #[must_use]
+    pub const fn unlimited() -> Self {
+        Self::per(0, 0)
+    }
+
+    /// The same rate with a bucket that holds `burst` tokens. An unlimited quota stays unlimited.
+    #[must_use]
+    pub const fn with_burst(self, burst: u32) -> Self {
+        if self.is_unlimited() { self } else { Self { burst, ..self } }
+    }
+
+    pub(crate) const fn is_unlimited(self) -> bool {
+        self.period_nanos == 0
+    }
+
+    const fn per(tokens: u32, period_nanos: u64) -> Self {
+        Self { tokens, burst: tokens, period_nanos }
+    }
+
+    const fn checked(tokens: u32, period_nanos: u128) -> Result<Self, QuotaError> {
+        if period_nanos == 0 {
+            Err(QuotaError::ZeroPeriod)
+        } else if period_nanos > u64::MAX as u128 {
+            Err(QuotaError::PeriodTooLong)
+        } else if tokens as u128 * SECOND as u128 > period_nanos << 32 {
+            Err(QuotaError::RateTooHigh)
+        } else {
+            Ok(Self::per(tokens, period_nanos as u64))
+        }
+    }
+}

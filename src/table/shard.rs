@@ -1,0 +1,143 @@
+//! A shard's layout, finding a key in it, and changing that key's bucket.
+
+use super::floor::Floor;
+use super::hand::Hand;
+use super::slot::{Seen, Slot};
+use super::tag::KeyHash;
+use crate::credit::CreditClock;
+use crate::mark::{Gauge, Level, Mark};
+use crate::request::{Request, Rule, Visit};
+use crate::sync::size;
+
+/// The slots of one home fill one cache line.
+pub(super) const WAYS: usize = size(4, 1);
+pub(super) const HOMES: usize = size(11, 2);
+pub(super) const SLOTS: usize = HOMES * WAYS;
+/// The keys that a shard is sized for. The spare slots absorb an uneven spread (G2).
+pub(super) const KEYS: usize = size(23, 2);
+
+#[repr(C)]
+pub(super) struct Shard {
+    pub(super) homes: [[Slot; WAYS]; HOMES],
+    pub(super) hand: Hand,
+    pub(super) floor: Floor,
+}
+
+impl Shard {
+    pub(super) fn new() -> Self {
+        let homes = core::array::from_fn(|_| core::array::from_fn(|_| Slot::vacant()));
+        Self { homes, hand: Hand::new(), floor: Floor::new() }
+    }
+
+    pub(super) fn slots(&self) -> &[Slot] {
+        self.homes.as_flattened()
+    }
+
+    #[inline]
+    pub(super) fn home(&self, key: KeyHash) -> &[Slot; WAYS] {
+        &self.homes[key.home_of(HOMES)]
+    }
+
+    /// The hit path: a plain grant or a plain refusal, for a key in one of its home slots.
+    /// `None` leaves everything else to `update`.
+    #[inline(always)]
+    pub(super) fn try_hit(
+        &self,
+        key: KeyHash,
+        cost: Level,
+        now: u64,
+        credit: &CreditClock,
+    ) -> Option<Visit> {
+        let home = self.home(key);
+        // Arithmetic, because a branch on which way holds the key could not be predicted.
+        let way =
+            (1..WAYS).fold(0, |way, next| way | (next * usize::from(home[next].may_hold(key))));
+        let slot = &home[way % WAYS];
+        let seen = slot.read(key).filter(|seen| !seen.mark.is_fresh())?;
+
+        let reading = credit.read_steady(now)?;
+        let before = reading.gauge.bucket(seen.mark);
+        if before.level < cost {
+            return (cost - before.level > reading.slack()).then_some(Visit {
+                reading,
+                before,
+                after: None,
+            });
+        }
+        let after = reading.gauge.spend(before, cost);
+        let mark = reading.gauge.mark(after, seen.tag.generation());
+        slot.charge(seen, mark).then_some(Visit { reading, before, after: Some(after) })
+    }
+
+    /// Applies a request to the key's bucket, giving the key a slot if that needs one.
+    #[inline]
+    pub(super) fn update(
+        &self,
+        key: KeyHash,
+        request: &mut Request<'_, impl Rule>,
+        inherit: bool,
+    ) -> Visit {
+        loop {
+            // T5: these two loads come before the search.
+            let hand = self.hand.load();
+            let at_hand = self.slots()[hand.slot()].tag();
+            let done = match self.find(key) {
+                Some((slot, seen)) => {
+                    let mark = if seen.mark.is_fresh() { self.floor.load() } else { seen.mark };
+                    apply(slot, seen, request.judge(mark))
+                }
+                None => self.admit(key, hand, at_hand, request, inherit),
+            };
+            if let Some(visit) = done {
+                return visit;
+            }
+        }
+    }
+
+    /// Moves the key's mark back by `cost`, if it still stands at `position`.
+    pub(super) fn hand_back(&self, key: KeyHash, position: u64, cost: Level) {
+        while let Some((slot, seen)) = self.find(key) {
+            let is_last = !seen.mark.is_fresh() && seen.mark.position() == position;
+            if !is_last || slot.credit(seen, Mark(seen.mark.0.wrapping_sub(cost as u64))) {
+                return;
+            }
+        }
+    }
+
+    pub(super) fn keys_short_of_full(&self, gauge: Gauge) -> usize {
+        self.slots()
+            .iter()
+            .filter(|slot| gauge.bucket(slot.glance().mark).level < gauge.burst)
+            .count()
+    }
+
+    /// Searches from the key's home onwards, past any dead slot that still names it.
+    fn find(&self, key: KeyHash) -> Option<(&Slot, Seen)> {
+        let (before, from_home) = self.homes.split_at(key.home_of(HOMES));
+        for homes in [from_home, before] {
+            for home in homes {
+                for slot in home {
+                    if slot.tag().may_name(key) {
+                        if let Some(seen) = slot.read(key) {
+                            return Some((slot, seen));
+                        }
+                    }
+                }
+            }
+        }
+        None
+    }
+}
+
+/// Writes a visit's outcome to a live slot. `None` means look again.
+#[inline]
+pub(super) fn apply(slot: &Slot, seen: Seen, visit: Visit) -> Option<Visit> {
+    // A FRESH slot cannot be evicted, so even a refusal gives it a bucket.
+    if visit.after.is_none() && !seen.mark.is_fresh() {
+        return Some(visit);
+    }
+    let mark = visit.reading.gauge.mark(visit.left(), seen.tag.generation());
+    let written =
+        if visit.adds_tokens() { slot.credit(seen, mark) } else { slot.charge(seen, mark) };
+    written.then_some(visit)
+}
