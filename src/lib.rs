@@ -21,13 +21,17 @@ mod request;
 mod stats;
 mod sync;
 mod table;
+mod wait;
 
 pub use builder::{Allocate, BuildError, Builder, WhenFull};
 #[cfg(target_has_atomic = "ptr")]
 pub use clock::ManualClock;
+#[cfg(feature = "tokio")]
+pub use clock::TokioClock;
 pub use clock::{Clock, DefaultClock};
 pub use decision::Decision;
 pub use hasher::DefaultHasher;
 pub use limiter::Limiter;
 pub use quota::{Quota, QuotaError};
 pub use stats::Stats;
+pub use wait::{Reservation, Take, WaitError, WaitLimits};

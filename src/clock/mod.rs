@@ -3,10 +3,14 @@
 mod default;
 #[cfg(target_has_atomic = "ptr")]
 mod manual;
+#[cfg(feature = "tokio")]
+mod tokio;
 
 pub use default::DefaultClock;
 #[cfg(target_has_atomic = "ptr")]
 pub use manual::ManualClock;
+#[cfg(feature = "tokio")]
+pub use tokio::TokioClock;
 
 /// A source of time for a [`Limiter`](crate::Limiter).
 ///
