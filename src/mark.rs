@@ -129,6 +129,13 @@ impl Gauge {
         Mark(self.position(bucket.level).wrapping_add(denied + generation % GENERATIONS))
     }
 
+    /// The most that any bucket's debt can have shrunk since `earlier`: the credit issued, and
+    /// whatever the burst was lowered by.
+    pub(crate) fn refilled_since(self, earlier: Self) -> u64 {
+        let lowered = (earlier.burst - self.burst).max(0) as u64;
+        self.credit.wrapping_sub(earlier.credit).saturating_add(lowered)
+    }
+
     /// A grant that finds the bucket full ends the run of denials.
     #[inline]
     pub(crate) fn spend(self, bucket: Bucket, cost: Level) -> Bucket {
