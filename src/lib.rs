@@ -30,6 +30,8 @@ pub use clock::ManualClock;
 #[cfg(feature = "tokio")]
 pub use clock::TokioClock;
 pub use clock::{Clock, DefaultClock};
+#[cfg(feature = "quanta")]
+pub use clock::CoarseClock;
 pub use decision::Decision;
 pub use hasher::DefaultHasher;
 pub use limiter::Limiter;

@@ -1,11 +1,15 @@
 //! Where time comes from.
 
+#[cfg(feature = "quanta")]
+mod coarse;
 mod default;
 #[cfg(target_has_atomic = "ptr")]
 mod manual;
 #[cfg(feature = "tokio")]
 mod tokio;
 
+#[cfg(feature = "quanta")]
+pub use coarse::CoarseClock;
 pub use default::DefaultClock;
 #[cfg(target_has_atomic = "ptr")]
 pub use manual::ManualClock;

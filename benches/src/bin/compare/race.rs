@@ -1,0 +1,45 @@
+//! Alternates the contestants in short slices, so that a noisy machine slows them all alike.
+
+use stormgate_benches::workloads::Workload;
+
+const ROUNDS: usize = 61;
+
+pub struct Score {
+    pub name: &'static str,
+    /// The median time of a call.
+    pub nanos: f64,
+    /// The median, over the rounds, of its time over stormgate's in the same round.
+    pub ratio: f64,
+}
+
+pub struct Row {
+    pub work: &'static str,
+    scores: Vec<Score>,
+}
+
+impl Row {
+    pub fn score(&self, name: &str) -> Option<&Score> {
+        self.scores.iter().find(|score| score.name == name)
+    }
+}
+
+pub fn race(workload: &Workload, wanted: impl Fn(&str) -> bool + Sync) -> Row {
+    let scores = workload.enter(wanted, |mut entries| {
+        let rounds: Vec<Vec<f64>> = (0..ROUNDS)
+            .map(|_| entries.iter_mut().map(|entry| (entry.slice)().as_secs_f64()).collect())
+            .collect();
+        let score = |(index, name): (usize, _)| Score {
+            name,
+            nanos: median(rounds.iter().map(|round| round[index])) * 1e9 / workload.calls() as f64,
+            ratio: median(rounds.iter().map(|round| round[index] / round[0])),
+        };
+        entries.iter().map(|entry| entry.name).enumerate().map(score).collect()
+    });
+    Row { work: workload.name, scores }
+}
+
+pub fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}

@@ -1,0 +1,237 @@
+//! The workloads. Each is a slice of calls that asserts its outcomes and returns its time.
+
+use std::hint::{black_box, spin_loop};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use governor::clock::QuantaUpkeepClock;
+use stormgate::CoarseClock;
+
+use crate::contestants::*;
+use crate::keys::{Key, distinct, shuffled};
+
+const SLICE: usize = 1 << 16;
+const BATCH: usize = 256;
+
+/// One contestant, ready to run a workload.
+pub struct Entry<'a> {
+    pub name: &'static str,
+    /// Runs one slice and returns the time of its calls.
+    pub slice: Box<dyn FnMut() -> Duration + 'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Shape {
+    Takes,
+    Decisions,
+    Batches,
+    /// Two threads at once, on the same keys.
+    TwoThreads,
+    /// Two threads at once, each on a key of its own.
+    TwoKeys,
+    /// Each key once, on a new limiter.
+    NewKeys,
+    CoarseTakes,
+}
+
+#[derive(Clone, Copy)]
+pub struct Workload {
+    pub name: &'static str,
+    shape: Shape,
+    keys: usize,
+    integers: bool,
+    setup: Setup,
+}
+
+pub fn all() -> Vec<Workload> {
+    use Shape::*;
+    let granted = |name, shape, keys| Workload::granted(name, shape, keys);
+    let hourly = |burst, granted| Setup {
+        capacity: 4096,
+        burst,
+        interval: Duration::from_secs(3600),
+        granted,
+    };
+    vec![
+        granted("1 JID, granted", Takes, 1),
+        granted("4,096 JIDs", Takes, 4096),
+        Workload::integers("4,096 u64 keys", 4096, 4096),
+        Workload {
+            setup: hourly(1, false),
+            ..granted("2 threads, one refused JID", TwoThreads, 1)
+        },
+        granted("1M JIDs", Takes, 1 << 20),
+        granted("1M JIDs, batches of 256", Batches, 1 << 20),
+        granted("2 threads, one granted JID", TwoThreads, 1),
+        granted("2 threads, a JID each", TwoKeys, 2),
+        Workload {
+            setup: Setup { capacity: SLICE, ..hourly(100, true) },
+            ..granted("Every call a new JID", NewKeys, SLICE)
+        },
+        Workload {
+            setup: hourly(100, true),
+            ..granted("Flood at 30 times the capacity", NewKeys, 30 * 4096)
+        },
+        granted("decide, 4,096 JIDs", Decisions, 4096),
+        Workload { setup: hourly(1, false), ..granted("decide, one refused JID", Decisions, 1) },
+        granted("Coarse clock, 4,096 JIDs", CoarseTakes, 4096),
+    ]
+}
+
+impl Workload {
+    fn granted(name: &'static str, shape: Shape, keys: usize) -> Self {
+        Self { name, shape, keys, integers: false, setup: Setup::granting(keys.max(4096)) }
+    }
+
+    /// Takes on `keys` integer keys, in a table that holds `capacity` of them.
+    pub fn integers(name: &'static str, keys: usize, capacity: usize) -> Self {
+        Self {
+            integers: true,
+            setup: Setup::granting(capacity),
+            ..Self::granted(name, Shape::Takes, keys)
+        }
+    }
+
+    /// The calls that each thread makes in one slice.
+    pub fn calls(&self) -> usize {
+        if matches!(self.shape, Shape::NewKeys) { self.keys } else { SLICE }
+    }
+
+    /// Sets up the contestants whose names are `wanted`, stormgate first, and lends them to `run`.
+    pub fn enter<T>(
+        &self,
+        wanted: impl Fn(&str) -> bool + Sync,
+        run: impl FnOnce(Vec<Entry<'_>>) -> T,
+    ) -> T {
+        if self.integers {
+            self.enter_with::<u64, T>(&wanted, run)
+        } else {
+            self.enter_with::<String, T>(&wanted, run)
+        }
+    }
+
+    fn enter_with<K: Key, T>(
+        &self,
+        wanted: &(dyn Fn(&str) -> bool + Sync),
+        run: impl FnOnce(Vec<Entry<'_>>) -> T,
+    ) -> T {
+        let keys = distinct::<K>(self.keys);
+        let field = Field { workload: *self, keys: &keys, order: shuffled(&keys), wanted };
+        let entries = match self.shape {
+            Shape::CoarseTakes => vec![
+                field.entry::<Stormgate<CoarseClock>>(),
+                field.entry::<GovernorAhash<K, QuantaUpkeepClock>>(),
+                field.entry::<Floor>(),
+            ],
+            _ => vec![
+                field.entry::<Stormgate>(),
+                field.entry::<Governor<K>>(),
+                field.entry::<GovernorAhash<K>>(),
+                field.entry::<RateNet>(),
+                field.entry::<MutexMap<K>>(),
+                field.entry::<Pingora>(),
+                field.entry::<Floor>(),
+            ],
+        };
+        run(entries.into_iter().flatten().collect())
+    }
+}
+
+struct Field<'a, K> {
+    workload: Workload,
+    keys: &'a [K],
+    order: Vec<&'a K>,
+    wanted: &'a (dyn Fn(&str) -> bool + Sync),
+}
+
+impl<K: Key> Field<'_, K> {
+    fn entry<L: Contestant<K>>(&self) -> Option<Entry<'_>> {
+        (self.wanted)(L::NAME).then(|| Entry { name: L::NAME, slice: self.slice::<L>() })
+    }
+
+    fn slice<L: Contestant<K>>(&self) -> Box<dyn FnMut() -> Duration + '_> {
+        let Workload { shape, setup, .. } = self.workload;
+        let expected = if setup.granted { self.workload.calls() } else { 0 };
+        let checked = move |(passed, time): (usize, Duration)| {
+            assert_eq!(passed, expected, "{} did not grant what was intended", L::NAME);
+            time
+        };
+        if let Shape::NewKeys = shape {
+            return Box::new(move || {
+                let limiter = L::new(setup);
+                checked(timed(&self.order, 0, self.order.len(), |keys| {
+                    count(keys, |key| limiter.take(key))
+                }))
+            });
+        }
+
+        let limiter = L::new(setup);
+        // Fills the table, and drains the key of a workload that is to be refused.
+        let resident = if self.workload.integers { setup.capacity } else { self.keys.len() };
+        (0..resident).for_each(|number| _ = limiter.take(&K::numbered(number)));
+        let mut cursor = 0;
+        Box::new(move || {
+            cursor = (cursor + SLICE) % self.order.len();
+            let takes = |keys: &[&K]| count(keys, |key| limiter.take(key));
+            match shape {
+                Shape::TwoThreads => together(|_| checked(timed(&self.order, 0, SLICE, takes))),
+                Shape::TwoKeys => {
+                    together(|thread| checked(timed(&[&self.keys[thread]; BATCH], 0, SLICE, takes)))
+                }
+                Shape::Decisions => checked(timed(&self.order, cursor, SLICE, |keys| {
+                    count(keys, |key| limiter.decide(key))
+                })),
+                Shape::Batches => checked(timed(&self.order, cursor, SLICE, |keys| {
+                    let mut allowed = [false; BATCH];
+                    keys.chunks(BATCH)
+                        .map(|keys| limiter.batch(keys, &mut allowed[..keys.len()]))
+                        .sum()
+                })),
+                _ => checked(timed(&self.order, cursor, SLICE, takes)),
+            }
+        })
+    }
+}
+
+#[inline]
+fn count<K>(keys: &[&K], take: impl Fn(&K) -> bool) -> usize {
+    keys.iter().filter(|key| take(black_box(key))).count()
+}
+
+/// Gives `work` the next `calls` keys of `order`, going round as needed. The instruction counts
+/// are collected inside this function.
+#[inline(never)]
+fn timed<K>(
+    order: &[&K],
+    mut cursor: usize,
+    mut calls: usize,
+    work: impl Fn(&[&K]) -> usize,
+) -> (usize, Duration) {
+    let start = Instant::now();
+    let mut passed = 0;
+    while calls > 0 {
+        let keys = &order[cursor..order.len().min(cursor + calls)];
+        passed += work(keys);
+        (cursor, calls) = (0, calls - keys.len());
+    }
+    (passed, start.elapsed())
+}
+
+/// The slower of two threads, which start their own clocks once both are running.
+fn together(work: impl Fn(usize) -> Duration + Sync) -> Duration {
+    let ready = AtomicUsize::new(0);
+    let run = |thread| {
+        // Relaxed: the count is only a starting gun.
+        ready.fetch_add(1, Relaxed);
+        while ready.load(Relaxed) < 2 {
+            spin_loop();
+        }
+        work(thread)
+    };
+    thread::scope(|scope| {
+        let other = scope.spawn(|| run(1));
+        run(0).max(other.join().unwrap())
+    })
+}
