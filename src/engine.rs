@@ -6,7 +6,7 @@ use crate::credit::{CreditClock, Reading};
 use crate::decision::Decision;
 use crate::mark::{Bucket, Level, tokens};
 use crate::quota::Quota;
-use crate::request::{Request, Rule, Visit};
+use crate::request::{Hit, Request, Rule, Visit};
 use crate::stats::{Counters, Event, Stats};
 use crate::table::{KeyHash, Table};
 
@@ -34,7 +34,7 @@ impl Engine {
 
     #[inline(always)]
     pub(crate) fn try_take(&self, key: KeyHash, n: u32, now: u64, clock: &dyn Clock) -> bool {
-        match self.try_hit(key, n, now) {
+        match self.hit(n, now).and_then(|take| self.table.try_hit(key, take)) {
             Some(visit) => self.count_take(visit.after.is_some()),
             None => self.try_take_in_full(key, n, now, clock),
         }
@@ -42,13 +42,12 @@ impl Engine {
 
     #[inline(always)]
     pub(crate) fn decide(&self, key: KeyHash, n: u32, now: u64, clock: &dyn Clock) -> Decision {
-        // A first denial has to be written down, which the hit path leaves to the full one.
-        match self.try_hit(key, n, now).filter(|visit| visit.after.is_some() || visit.before.denied)
+        match self
+            .hit(n, now)
+            .and_then(|take| self.table.try_hit(key, take))
+            .filter(needs_no_denial)
         {
-            Some(visit) => {
-                self.count_take(visit.after.is_some());
-                Decision::new(&visit, tokens(n))
-            }
+            Some(visit) => self.conclude(&visit, n),
             None => self.decide_in_full(key, n, now, clock),
         }
     }
@@ -88,14 +87,14 @@ impl Engine {
         amount: &dyn Fn(&Reading) -> Level,
     ) {
         self.visit_now(key, clock, &|reading, bucket| {
-            let level = reading.gauge.burst.min(bucket.level + amount(reading));
+            let level = reading.gauge.burst().min(bucket.level + amount(reading));
             (bucket.level >= 0).then_some(Bucket { level, ..bucket })
         });
     }
 
     pub(crate) fn reset(&self, key: KeyHash, clock: &dyn Clock) {
         self.visit_now(key, clock, &|reading, _| {
-            Some(Bucket { level: reading.gauge.burst, denied: false })
+            Some(Bucket { level: reading.gauge.burst(), denied: false })
         });
     }
 
@@ -122,13 +121,17 @@ impl Engine {
     }
 
     #[inline(always)]
-    fn try_hit(&self, key: KeyHash, n: u32, now: u64) -> Option<Visit> {
-        if n == 0 { None } else { self.table.try_hit(key, tokens(n), now, &self.credit) }
+    fn hit(&self, n: u32, now: u64) -> Option<Hit<'_>> {
+        (n != 0).then_some(Hit { credit: &self.credit, now, cost: tokens(n) })
     }
 
     #[cold]
     #[inline(never)]
     fn try_take_in_full(&self, key: KeyHash, n: u32, now: u64, clock: &dyn Clock) -> bool {
+        if let Some(visit) = self.hit(n, now).and_then(|take| self.table.try_hit_nearby(key, take))
+        {
+            return self.count_take(visit.after.is_some());
+        }
         let visit = self
             .visit(key, now, clock, |reading: &Reading, bucket| take(reading, bucket, tokens(n)));
         visit.reading.unlimited || self.count_take(n == 0 || visit.after.is_some())
@@ -137,13 +140,17 @@ impl Engine {
     #[cold]
     #[inline(never)]
     fn decide_in_full(&self, key: KeyHash, n: u32, now: u64, clock: &dyn Clock) -> Decision {
-        let cost = tokens(n);
-        let rule: &dyn Rule = &|reading, bucket| take_or_deny(reading, bucket, cost);
-        let visit = self.visit(key, now, clock, rule);
-        if visit.reading.unlimited {
-            return Decision::UNLIMITED;
-        }
-        let decision = Decision::new(&visit, cost);
+        let nearby = self.hit(n, now).and_then(|take| self.table.try_hit_nearby(key, take));
+        let visit = nearby.filter(needs_no_denial).unwrap_or_else(|| {
+            let rule: &dyn Rule = &|reading, bucket| take_or_deny(reading, bucket, tokens(n));
+            self.visit(key, now, clock, rule)
+        });
+        if visit.reading.unlimited { Decision::UNLIMITED } else { self.conclude(&visit, n) }
+    }
+
+    #[inline(always)]
+    fn conclude(&self, visit: &Visit, n: u32) -> Decision {
+        let decision = Decision::new(visit, tokens(n));
         self.count_take(decision.is_allowed());
         decision
     }
@@ -157,6 +164,12 @@ impl Engine {
         }
         visit
     }
+}
+
+/// A first denial has to be written down, which the hit path does not do.
+#[inline]
+fn needs_no_denial(visit: &Visit) -> bool {
+    visit.after.is_some() || visit.before.denied
 }
 
 #[inline]

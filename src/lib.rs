@@ -25,13 +25,13 @@ mod table;
 mod wait;
 
 pub use builder::{Allocate, BuildError, Builder, WhenFull};
+#[cfg(feature = "quanta")]
+pub use clock::CoarseClock;
 #[cfg(target_has_atomic = "ptr")]
 pub use clock::ManualClock;
 #[cfg(feature = "tokio")]
 pub use clock::TokioClock;
 pub use clock::{Clock, DefaultClock};
-#[cfg(feature = "quanta")]
-pub use clock::CoarseClock;
 pub use decision::Decision;
 pub use hasher::DefaultHasher;
 pub use limiter::Limiter;

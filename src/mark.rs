@@ -85,25 +85,20 @@ impl Bucket {
 }
 
 /// The credit and the burst at one instant: all it takes to turn a mark into a bucket and back.
+///
+/// Both are kept as seen from the far edge of the band, where every age is positive.
 #[derive(Clone, Copy)]
 pub(crate) struct Gauge {
-    credit: u64,
-    pub(crate) burst: Level,
+    /// The credit plus `BAND`.
+    horizon: u64,
+    /// The least age of a full bucket.
+    pub(crate) full_age: u64,
 }
 
 impl Gauge {
     #[inline]
-    pub(crate) fn new(credit: u64, burst: u32) -> Self {
-        Self { credit: credit & !FLAGS, burst: tokens(burst) }
-    }
-
-    /// Orders marks across the wrap, refilled ones too: the older, the less debt.
-    #[inline]
-    pub(crate) fn age(self, mark: Mark) -> u64 {
-        if mark.is_fresh() {
-            return u64::MAX;
-        }
-        self.credit.wrapping_add_signed(BAND).wrapping_sub(mark.position())
+    pub(crate) fn new(horizon: u64, full_age: u64) -> Self {
+        Self { horizon: horizon & !FLAGS, full_age }
     }
 
     /// The least age at which a bucket holds `level`.
@@ -113,32 +108,45 @@ impl Gauge {
     }
 
     #[inline]
+    pub(crate) fn burst(self) -> Level {
+        self.full_age as Level - BAND
+    }
+
+    /// Orders marks across the wrap, refilled ones too: the older, the less debt.
+    #[inline]
+    pub(crate) fn age(self, mark: Mark) -> u64 {
+        if mark.is_fresh() { u64::MAX } else { self.horizon.wrapping_sub(mark.position()) }
+    }
+
+    #[inline]
     pub(crate) fn bucket(self, mark: Mark) -> Bucket {
-        let level = self.age(mark).min(Self::age_holding(self.burst)) as Level - BAND;
-        Bucket { level, denied: mark.is_denied() }
+        Bucket {
+            level: self.age(mark).min(self.full_age) as Level - BAND,
+            denied: mark.is_denied(),
+        }
     }
 
     #[inline]
     pub(crate) fn position(self, level: Level) -> u64 {
-        self.credit.wrapping_sub(level as u64)
+        self.horizon.wrapping_sub(Self::age_holding(level))
     }
 
     #[inline]
     pub(crate) fn mark(self, bucket: Bucket, generation: u64) -> Mark {
         let denied = if bucket.denied { DENIED } else { 0 };
-        Mark(self.position(bucket.level).wrapping_add(denied + generation % GENERATIONS))
-    }
-
-    /// The most that any bucket's debt can have shrunk since `earlier`: the credit issued, and
-    /// whatever the burst was lowered by.
-    pub(crate) fn refilled_since(self, earlier: Self) -> u64 {
-        let lowered = (earlier.burst - self.burst).max(0) as u64;
-        self.credit.wrapping_sub(earlier.credit).saturating_add(lowered)
+        Mark(self.position(bucket.level) + denied + generation % GENERATIONS)
     }
 
     /// A grant that finds the bucket full ends the run of denials.
     #[inline]
     pub(crate) fn spend(self, bucket: Bucket, cost: Level) -> Bucket {
-        Bucket { level: bucket.level - cost, denied: bucket.denied && bucket.level < self.burst }
+        Bucket { level: bucket.level - cost, denied: bucket.denied && bucket.level < self.burst() }
+    }
+
+    /// The most that any bucket's debt can have shrunk since `earlier`: the credit issued, and
+    /// whatever the burst was lowered by.
+    pub(crate) fn refilled_since(self, earlier: Self) -> u64 {
+        let lowered = earlier.full_age.saturating_sub(self.full_age);
+        self.horizon.wrapping_sub(earlier.horizon).saturating_add(lowered)
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::clock::Clock;
 use crate::credit::{CreditClock, Reading};
-use crate::mark::{Bucket, Gauge, Mark};
+use crate::mark::{Bucket, Gauge, Level, Mark};
 
 /// What a call makes of a bucket, or `None` to leave it alone. It is pure and may run many times.
 pub(crate) trait Rule: Fn(&Reading, Bucket) -> Option<Bucket> {}
@@ -40,6 +40,14 @@ impl Visit {
             ..self
         }
     }
+}
+
+/// A take of at least one token, as the hit path sees it.
+#[derive(Clone, Copy)]
+pub(crate) struct Hit<'a> {
+    pub(crate) credit: &'a CreditClock,
+    pub(crate) now: u64,
+    pub(crate) cost: Level,
 }
 
 pub(crate) struct Request<'a, R> {

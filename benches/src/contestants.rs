@@ -52,13 +52,13 @@ pub trait Contestant<K>: Sync + 'static {
     fn take(&self, key: &K) -> bool;
 
     /// A take with its explanation. The rivals' plain calls return theirs already.
-    #[inline]
+    #[inline(always)]
     fn decide(&self, key: &K) -> bool {
         self.take(key)
     }
 
     /// Only stormgate has a call for this. The others loop.
-    #[inline]
+    #[inline(always)]
     fn batch(&self, keys: &[&K], allowed: &mut [bool]) -> usize {
         let mut passed = 0;
         for (key, allowed) in keys.iter().zip(allowed) {
@@ -100,17 +100,17 @@ impl<K: Key, C: StormgateClock> Contestant<K> for Stormgate<C> {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&self, key: &K) -> bool {
         self.0.try_take(key)
     }
 
-    #[inline]
+    #[inline(always)]
     fn decide(&self, key: &K) -> bool {
         black_box(self.0.decide(key, 1)).is_allowed()
     }
 
-    #[inline]
+    #[inline(always)]
     fn batch(&self, keys: &[&K], allowed: &mut [bool]) -> usize {
         self.0.try_take_batch(keys, allowed)
     }
@@ -126,7 +126,7 @@ impl<K: Key> Contestant<K> for Governor<K> {
         Self(governor::RateLimiter::keyed(setup.governor_quota()))
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&self, key: &K) -> bool {
         self.0.check_key(key).is_ok()
     }
@@ -163,7 +163,7 @@ impl<K: Key, C: GovernorClock> Contestant<K> for GovernorAhash<K, C> {
         Self(governor::RateLimiter::new(setup.governor_quota(), map, C::start()))
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&self, key: &K) -> bool {
         self.0.check_key(key).is_ok()
     }
@@ -182,7 +182,7 @@ impl<K: Key> Contestant<K> for RateNet {
         Self(builder.eviction(eviction).build())
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&self, key: &K) -> bool {
         key.ask(&self.0).is_allow()
     }
@@ -203,7 +203,7 @@ impl<K: Key> Contestant<K> for Pingora {
         Self { counts: pingora_limits::rate::Rate::new(Duration::from_secs(3600)), limit }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&self, key: &K) -> bool {
         black_box(self.counts.observe(key, 1)) <= self.limit
     }
@@ -227,7 +227,7 @@ impl<K: Key> Contestant<K> for MutexMap<K> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&self, key: &K) -> bool {
         let mut buckets = self.buckets.lock().unwrap();
         let now = Instant::now();
@@ -260,7 +260,7 @@ impl<K: Key> Contestant<K> for Floor {
         Self { hasher: ahash::RandomState::new(), clock: quanta::Clock::new(), words }
     }
 
-    #[inline]
+    #[inline(always)]
     #[expect(clippy::manual_hash_one, reason = "the same calls as stormgate makes")]
     fn take(&self, key: &K) -> bool {
         let now = self.clock.raw();

@@ -43,7 +43,9 @@ impl CoarseClock {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, fault));
         }
         let source = quanta::Clock::new();
-        let thread = quanta::Upkeep::new_with_clock(interval, source.clone()).start().map_err(io::Error::other)?;
+        let thread = quanta::Upkeep::new_with_clock(interval, source.clone())
+            .start()
+            .map_err(io::Error::other)?;
         Ok(Self { origin: source.recent(), source, _thread: Arc::new(thread) })
     }
 }

@@ -11,11 +11,12 @@ use crate::quota::Quota;
 
 #[derive(Clone, Copy)]
 pub(super) struct Line {
-    /// The credit at time zero.
+    /// The credit at time zero. Only differences of credit mean anything.
     pub(super) base: u128,
     /// Credit per nanosecond.
     pub(super) slope: u128,
-    pub(super) quota: Quota,
+    /// The burst, in the form that a gauge uses.
+    pub(super) full_age: u64,
 }
 
 impl Line {
@@ -23,7 +24,7 @@ impl Line {
         // Rounded up, so that a whole period yields its whole count. The excess over the
         // clock's entire range is under 2^-20 token.
         let slope = widen(tokens(quota.tokens)).div_ceil(quota.period_nanos.max(1).into());
-        Self { base: 0, slope, quota }
+        Self { base: 0, slope, full_age: Gauge::age_holding(tokens(quota.burst)) }
     }
 
     #[inline]
@@ -37,11 +38,11 @@ impl Line {
     }
 
     #[inline]
-    pub(super) fn read(self, time: u64, lag: u64) -> Reading {
+    pub(super) fn read(self, time: u64, lag: u64, unlimited: bool) -> Reading {
         let credit = self.credit_at(time);
         Reading {
-            gauge: Gauge::new((credit >> 64) as u64, self.quota.burst),
-            unlimited: self.quota.is_unlimited(),
+            gauge: Gauge::new((credit >> 64) as u64, self.full_age),
+            unlimited,
             fraction: credit % widen(STEP),
             slope: self.slope,
             lag,
@@ -76,7 +77,7 @@ impl Reading {
     /// The wait until a bucket at `level`, which is less than `cost`, holds `cost`. `None` is never.
     #[inline]
     pub(crate) fn wait_for(&self, cost: Level, level: Level) -> Option<Wait> {
-        (cost <= self.gauge.burst && self.slope != 0).then(|| Wait {
+        (cost <= self.gauge.burst() && self.slope != 0).then(|| Wait {
             credit: widen(cost - level) - self.fraction,
             slope: self.slope,
             lag: self.lag,

@@ -35,7 +35,7 @@ const BENDING: u64 = 1;
 const UNLIMITED: u64 = 2;
 const FLAGS: u64 = BENDING + UNLIMITED;
 
-/// What a take reads comes first, and fills one cache line.
+/// What a take reads comes first, in one cache line.
 #[repr(C, align(64))]
 pub(crate) struct CreditClock {
     version: AtomicU64,
@@ -46,13 +46,10 @@ pub(crate) struct CreditClock {
 
 impl CreditClock {
     pub(crate) fn new(quota: Quota) -> Self {
-        let line = Line::new(quota);
-        Self {
-            version: AtomicU64::new(steady_flags(quota)),
-            high_water: AtomicU64::new(0),
-            steady: SharedLine::new(line),
-            retune: Retune::new(line),
-        }
+        let steady = SharedLine::default();
+        steady.store(Line::new(quota), quota);
+        let version = AtomicU64::new(unlimited_flag(quota));
+        Self { version, high_water: AtomicU64::new(0), steady, retune: Retune::default() }
     }
 
     /// A shortcut: `false` only means that a reading must decide.
@@ -71,7 +68,7 @@ impl CreditClock {
             return None;
         }
         let line = self.steady.load();
-        self.end_read(version).then(|| line.read(now, 0))
+        self.end_read(version).then(|| line.read(now, 0, false))
     }
 
     /// Reads in any state. `now` must have been read from `clock` already (C2).
@@ -86,7 +83,7 @@ impl CreditClock {
             };
             if self.end_read(version) {
                 let time = time.max(since);
-                return line.read(time, time - now);
+                return line.read(time, time - now, version & UNLIMITED != 0);
             }
         }
     }
@@ -128,6 +125,6 @@ impl CreditClock {
     }
 }
 
-fn steady_flags(quota: Quota) -> u64 {
+fn unlimited_flag(quota: Quota) -> u64 {
     if quota.is_unlimited() { UNLIMITED } else { 0 }
 }

@@ -2,7 +2,7 @@
 
 use super::line::{Line, widen};
 use super::words::{SharedLine, SharedWide};
-use super::{BENDING, CreditClock, FLAGS, steady_flags};
+use super::{BENDING, CreditClock, FLAGS, UNLIMITED, unlimited_flag};
 use crate::clock::Clock;
 use crate::mark::{Level, tokens};
 use crate::quota::Quota;
@@ -13,6 +13,7 @@ const UNDECIDED: u64 = 1 << 63;
 
 /// The second copy of the quota, which readers use while the version says BENDING. Its words are
 /// Relaxed and ordered by the version, like the steady line's.
+#[derive(Default)]
 pub(super) struct Retune {
     /// The new line, as if it bent at `start`.
     pub(super) line: SharedLine,
@@ -27,17 +28,6 @@ pub(super) struct Retune {
 }
 
 impl Retune {
-    pub(super) fn new(line: Line) -> Self {
-        Self {
-            line: SharedLine::new(line),
-            old_slope: SharedWide::default(),
-            start: AtomicU64::new(0),
-            bend: AtomicU64::new(0),
-            longest_queue: AtomicU64::new(0),
-            locked: AtomicBool::new(false),
-        }
-    }
-
     fn lock(&self) -> Turn<'_> {
         let backoff = Backoff::new();
         // Acquire pairs with the Release in `Turn::drop`: the last retune's writes are visible.
@@ -75,17 +65,18 @@ impl CreditClock {
 
     fn announce(&self, quota: Quota, clock: &dyn Clock) {
         let retune = &self.retune;
+        // Relaxed: only the holder of the lock writes the version.
+        let old_version = self.version.load(Relaxed);
         let old = self.steady.load();
         let start = self.observe(clock.now_nanos());
         let mut credit = old.credit_at(start);
-        if old.quota.is_unlimited() {
+        if old_version & UNLIMITED != 0 {
             // Issue enough to fill every bucket, and no more: it all counts towards the wrap.
             let queue = retune.longest_queue.swap(0, Relaxed) as Level;
             credit = credit.wrapping_add(widen(queue + tokens(quota.burst)));
         }
-        // Relaxed: only the holder of the lock writes the version.
-        let version = (self.version.load(Relaxed) | FLAGS) + 1 + BENDING;
-        retune.line.store(Line::new(quota).through(start, credit));
+        let version = (old_version | FLAGS) + 1 + BENDING + unlimited_flag(quota);
+        retune.line.store(Line::new(quota).through(start, credit), quota);
         retune.old_slope.store(old.slope);
         retune.start.store(start, Relaxed);
         retune.bend.store(UNDECIDED + version, Relaxed);
@@ -99,8 +90,8 @@ impl CreditClock {
             let (line, since) = self.bend(version, clock);
             // Relaxed: published with the line, which must never be followed back past its bend.
             self.high_water.fetch_max(since, Relaxed);
-            self.steady.store(line);
-            self.publish(version - BENDING + steady_flags(line.quota));
+            self.steady.store(line, self.retune.line.quota());
+            self.publish(version - BENDING);
         }
     }
 

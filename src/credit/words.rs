@@ -6,32 +6,28 @@ use super::line::Line;
 use crate::quota::Quota;
 use crate::sync::{AtomicU64, Relaxed};
 
+/// In this order, so that a take reads only the first five words.
+#[derive(Default)]
+#[repr(C)]
 pub(super) struct SharedLine {
     base: SharedWide,
     slope: SharedWide,
-    /// The tokens above the burst.
+    full_age: AtomicU64,
+    /// The quota as it was given: its tokens above its burst, and its period.
     counts: AtomicU64,
     period_nanos: AtomicU64,
 }
 
 impl SharedLine {
-    pub(super) fn new(line: Line) -> Self {
-        let shared = Self {
-            base: SharedWide::default(),
-            slope: SharedWide::default(),
-            counts: AtomicU64::new(0),
-            period_nanos: AtomicU64::new(0),
-        };
-        shared.store(line);
-        shared
-    }
-
     #[inline]
     pub(super) fn load(&self) -> Line {
-        Line { base: self.base.load(), slope: self.slope.load(), quota: self.quota() }
+        Line {
+            base: self.base.load(),
+            slope: self.slope.load(),
+            full_age: self.full_age.load(Relaxed),
+        }
     }
 
-    #[inline]
     pub(super) fn quota(&self) -> Quota {
         let counts = self.counts.load(Relaxed);
         Quota {
@@ -41,12 +37,12 @@ impl SharedLine {
         }
     }
 
-    pub(super) fn store(&self, line: Line) {
+    pub(super) fn store(&self, line: Line, quota: Quota) {
         self.base.store(line.base);
         self.slope.store(line.slope);
-        self.counts
-            .store((u64::from(line.quota.tokens) << 32) + u64::from(line.quota.burst), Relaxed);
-        self.period_nanos.store(line.quota.period_nanos, Relaxed);
+        self.full_age.store(line.full_age, Relaxed);
+        self.counts.store((u64::from(quota.tokens) << 32) + u64::from(quota.burst), Relaxed);
+        self.period_nanos.store(quota.period_nanos, Relaxed);
     }
 }
 

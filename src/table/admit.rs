@@ -35,7 +35,7 @@ impl Shard {
         } else if hand.moves() < SLOTS as u64 {
             VACANT
         } else {
-            Gauge::age_holding(gauge.burst)
+            gauge.full_age
         };
         let victim = self.choose_victim(key, gauge, good_enough);
         if self.hand.load() != hand {
@@ -57,7 +57,7 @@ impl Shard {
         if seen.is_live() {
             let gauge = request.gauge();
             let level = gauge.bucket(seen.mark).level;
-            let in_debt = level < gauge.burst;
+            let in_debt = level < gauge.burst();
             if in_debt && visit.left().level == visit.before.level {
                 // A refusal is remembered only where that costs nobody a slot.
                 return Some(Visit { after: None, ..visit });

@@ -33,10 +33,9 @@ use crossbeam_utils::CachePadded;
 use shard::{KEYS, Shard};
 pub(crate) use tag::KeyHash;
 
-use crate::credit::CreditClock;
 use crate::mark::{Gauge, Level, Mark};
 use crate::once::{OnceBox, try_slice};
-use crate::request::{Request, Rule, Visit};
+use crate::request::{Hit, Request, Rule, Visit};
 
 type Padded = CachePadded<Shard>;
 type Directory = Box<[OnceBox<Padded>]>;
@@ -67,15 +66,18 @@ impl Table {
         Some(())
     }
 
+    /// The hit path, where nearly every key is: at home, in a table allocated up front.
     #[inline(always)]
-    pub(crate) fn try_hit(
-        &self,
-        key: KeyHash,
-        cost: Level,
-        now: u64,
-        credit: &CreditClock,
-    ) -> Option<Visit> {
-        self.shard(key)?.try_hit(key, cost, now, credit)
+    pub(crate) fn try_hit(&self, key: KeyHash, take: Hit<'_>) -> Option<Visit> {
+        self.up_front.get(key.shard_of(self.shards))?.try_hit(key, 0, take)
+    }
+
+    /// The hit path again, for a table of either kind and for a key whose home was full.
+    #[inline]
+    pub(crate) fn try_hit_nearby(&self, key: KeyHash, take: Hit<'_>) -> Option<Visit> {
+        let shard = self.shard(key)?;
+        let first = usize::from(!self.up_front.is_empty());
+        (first..3).find_map(|homes_on| shard.try_hit(key, homes_on, take))
     }
 
     /// Starts to fetch the key's home slots into the cache.
@@ -124,7 +126,7 @@ impl Table {
     #[inline]
     fn shard(&self, key: KeyHash) -> Option<&Padded> {
         let index = key.shard_of(self.shards);
-        // The bounds check doubles as the test for which kind of table this is.
+
         self.up_front.get(index).or_else(|| self.on_first_use.get()?.get(index)?.get())
     }
 

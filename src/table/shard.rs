@@ -4,9 +4,9 @@ use super::floor::Floor;
 use super::hand::Hand;
 use super::slot::{Seen, Slot};
 use super::tag::KeyHash;
-use crate::credit::CreditClock;
+
 use crate::mark::{Gauge, Level, Mark};
-use crate::request::{Request, Rule, Visit};
+use crate::request::{Hit, Request, Rule, Visit};
 use crate::sync::size;
 
 /// The slots of one home fill one cache line.
@@ -38,33 +38,27 @@ impl Shard {
         &self.homes[key.home_of(HOMES)]
     }
 
-    /// The hit path: a plain grant or a plain refusal, for a key in one of its home slots.
-    /// `None` leaves everything else to `update`.
+    /// The hit path: a plain grant or a plain refusal, for a key in its home slots, or in those
+    /// `homes_on` further. `None` leaves everything else to `update`.
     #[inline(always)]
-    pub(super) fn try_hit(
-        &self,
-        key: KeyHash,
-        cost: Level,
-        now: u64,
-        credit: &CreditClock,
-    ) -> Option<Visit> {
-        let home = self.home(key);
+    pub(super) fn try_hit(&self, key: KeyHash, homes_on: usize, take: Hit<'_>) -> Option<Visit> {
+        let home = &self.homes[(key.home_of(HOMES) + homes_on) % HOMES];
         // Arithmetic, because a branch on which way holds the key could not be predicted.
         let way =
             (1..WAYS).fold(0, |way, next| way | (next * usize::from(home[next].may_hold(key))));
         let slot = &home[way % WAYS];
         let seen = slot.read(key).filter(|seen| !seen.mark.is_fresh())?;
 
-        let reading = credit.read_steady(now)?;
+        let reading = take.credit.read_steady(take.now)?;
         let before = reading.gauge.bucket(seen.mark);
-        if before.level < cost {
-            return (cost - before.level > reading.slack()).then_some(Visit {
-                reading,
-                before,
-                after: None,
-            });
+        if before.level < take.cost {
+            let plainly_short = take.cost - before.level > reading.slack();
+            return plainly_short.then_some(Visit { reading, before, after: None });
         }
-        let after = reading.gauge.spend(before, cost);
+        if before.denied {
+            return None;
+        }
+        let after = reading.gauge.spend(before, take.cost);
         let mark = reading.gauge.mark(after, seen.tag.generation());
         slot.charge(seen, mark).then_some(Visit { reading, before, after: Some(after) })
     }
@@ -107,7 +101,7 @@ impl Shard {
     pub(super) fn keys_short_of_full(&self, gauge: Gauge) -> usize {
         self.slots()
             .iter()
-            .filter(|slot| gauge.bucket(slot.glance().mark).level < gauge.burst)
+            .filter(|slot| gauge.bucket(slot.glance().mark).level < gauge.burst())
             .count()
     }
 

@@ -25,7 +25,7 @@ impl KeyHash {
 
     #[inline]
     pub(super) fn shard_of(self, shards: usize) -> usize {
-        (((self.0 >> 32) * shards as u64) >> 32) as usize
+        ((u128::from(self.0) * shards as u128) >> 64) as usize
     }
 
     #[inline]
