@@ -60,21 +60,20 @@ impl Limiter {
 
 impl<C: Clock, S: BuildHasher> Limiter<C, S> {
     /// Takes one token, if the key has one.
-    #[inline]
+    #[inline(always)]
     #[must_use = "the request may have been refused"]
     pub fn try_take(&self, key: impl Hash) -> bool {
         self.try_take_n(key, 1)
     }
 
     /// Takes all `n` tokens or none. `n = 0` always passes.
-    #[inline]
+    #[inline(always)]
     #[must_use = "the request may have been refused"]
     pub fn try_take_n(&self, key: impl Hash, n: u32) -> bool {
         if self.engine.credit.is_unlimited() {
             return true;
         }
-        let now = self.clock.now_nanos();
-        self.engine.try_take(self.hash(key), n, now, &self.clock)
+        self.engine.try_take(self.hash(key), n, self.clock.now_nanos(), &self.clock)
     }
 
     /// Takes as [`try_take_n`](Self::try_take_n) does, and explains the outcome.
@@ -83,8 +82,7 @@ impl<C: Clock, S: BuildHasher> Limiter<C, S> {
         if self.engine.credit.is_unlimited() {
             return Decision::UNLIMITED;
         }
-        let now = self.clock.now_nanos();
-        self.engine.decide(self.hash(key), n, now, &self.clock)
+        self.engine.decide(self.hash(key), n, self.clock.now_nanos(), &self.clock)
     }
 
     /// Does [`try_take`](Self::try_take) on each key in order, writes each outcome to `allowed`,

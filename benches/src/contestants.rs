@@ -263,11 +263,12 @@ impl<K: Key> Contestant<K> for Floor {
     #[inline(always)]
     #[expect(clippy::manual_hash_one, reason = "the same calls as stormgate makes")]
     fn take(&self, key: &K) -> bool {
-        let now = self.clock.raw();
+        
         let mut hasher = self.hasher.build_hasher();
         key.hash(&mut hasher);
         let word =
             &self.words[(((hasher.finish() >> 32) * self.words.len() as u64) >> 32) as usize];
-        word.fetch_update(AcqRel, Acquire, |old| (old != u64::MAX).then_some(now)).is_ok()
+        let now = self.clock.raw();
+word.fetch_update(AcqRel, Acquire, |old| (old != u64::MAX).then_some(now)).is_ok()
     }
 }
