@@ -109,9 +109,8 @@ impl Engine {
         stats
     }
 
-    /// The full path for the less common calls, which share one copy of it.
     pub(crate) fn visit_now(&self, key: KeyHash, clock: &dyn Clock, rule: &dyn Rule) -> Visit {
-        self.visit(key, clock.now_nanos(), clock, rule)
+        self.visit_at(key, clock.now_nanos(), clock, rule)
     }
 
     #[inline]
@@ -128,10 +127,6 @@ impl Engine {
     #[cold]
     #[inline(never)]
     fn try_take_in_full(&self, key: KeyHash, n: u32, now: u64, clock: &dyn Clock) -> bool {
-        if let Some(visit) = self.hit(n, now).and_then(|take| self.table.try_hit_nearby(key, take))
-        {
-            return self.count_take(visit.after.is_some());
-        }
         let visit = self
             .visit(key, now, clock, |reading: &Reading, bucket| take(reading, bucket, tokens(n)));
         visit.reading.unlimited || self.count_take(n == 0 || visit.after.is_some())
@@ -140,11 +135,8 @@ impl Engine {
     #[cold]
     #[inline(never)]
     fn decide_in_full(&self, key: KeyHash, n: u32, now: u64, clock: &dyn Clock) -> Decision {
-        let nearby = self.hit(n, now).and_then(|take| self.table.try_hit_nearby(key, take));
-        let visit = nearby.filter(needs_no_denial).unwrap_or_else(|| {
-            let rule: &dyn Rule = &|reading, bucket| take_or_deny(reading, bucket, tokens(n));
-            self.visit(key, now, clock, rule)
-        });
+        let visit = self
+            .visit_at(key, now, clock, &|reading, bucket| take_or_deny(reading, bucket, tokens(n)));
         if visit.reading.unlimited { Decision::UNLIMITED } else { self.conclude(&visit, n) }
     }
 
@@ -155,7 +147,13 @@ impl Engine {
         decision
     }
 
-    #[inline]
+    /// The full path for all calls but `try_take`, which share this one copy of it.
+    #[inline(never)]
+    fn visit_at(&self, key: KeyHash, now: u64, clock: &dyn Clock, rule: &dyn Rule) -> Visit {
+        self.visit(key, now, clock, rule)
+    }
+
+    #[inline(always)]
     fn visit(&self, key: KeyHash, now: u64, clock: &dyn Clock, rule: impl Rule) -> Visit {
         let mut request = Request { credit: &self.credit, clock, now, rule, evicted_in_debt: 0 };
         let visit = self.table.update(key, &mut request);

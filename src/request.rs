@@ -61,16 +61,18 @@ pub(crate) struct Request<'a, R> {
 
 impl<R: Rule> Request<'_, R> {
     /// Applies the rule to a mark that has just been loaded (C4).
-    #[inline]
+    #[inline(always)]
     pub(crate) fn judge(&mut self, mark: Mark) -> Visit {
-        let visit = self.judge_at_last_reading(mark);
-        if visit.takes_tokens() && visit.left().level >= 0 {
-            return visit;
+        if let Some(reading) = self.credit.read_steady(self.now) {
+            let visit = self.judge_by(reading, mark);
+            if visit.takes_tokens() && visit.left().level >= 0 {
+                return visit;
+            }
         }
         // The mark may come from a later time than ours. That cannot make a grant wrong, but it
         // can any other answer (G2).
         self.now = self.clock.now_nanos();
-        self.judge_at_last_reading(mark)
+        self.judge_by(self.credit.read(self.now, self.clock), mark)
     }
 
     /// A gauge for the marks loaded so far (C4).
@@ -78,9 +80,8 @@ impl<R: Rule> Request<'_, R> {
         self.credit.read(self.now, self.clock).gauge
     }
 
-    #[inline]
-    fn judge_at_last_reading(&self, mark: Mark) -> Visit {
-        let reading = self.credit.read(self.now, self.clock);
+    #[inline(always)]
+    fn judge_by(&self, reading: Reading, mark: Mark) -> Visit {
         let before = reading.gauge.bucket(mark);
         let after =
             (self.rule)(&reading, before).filter(|after| *after != before && !reading.unlimited);

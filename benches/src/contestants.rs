@@ -176,7 +176,8 @@ impl<K: Key> Contestant<K> for RateNet {
 
     fn new(setup: Setup) -> Self {
         // It splits its cap evenly over its shards, so it needs headroom to keep every key.
-        let eviction = rate_net::Eviction::capacity(setup.capacity * 2);
+        // By default it refuses much of a flood. Forgetting debts lets it grant like the others.
+let eviction = rate_net::Eviction::capacity(setup.capacity * 2).with_overflow(rate_net::Overflow::Forget);
         let builder =
             rate_net::RateLimiter::builder().quota(setup.burst, setup.interval * setup.burst);
         Self(builder.eviction(eviction).build())

@@ -1,7 +1,7 @@
 //! Giving a slot to a key that has none: choose a victim, vacate, point, occupy.
 
 use super::hand::Pointing;
-use super::shard::{HOMES, SLOTS, Shard, WAYS, apply};
+use super::shard::{HOMES, SLOTS, Shard, WAYS, apply, next_home};
 use super::slot::Seen;
 use super::tag::{KeyHash, Tag};
 use crate::mark::{Gauge, Mark};
@@ -12,7 +12,7 @@ const VACANT: u64 = u64::MAX;
 impl Shard {
     /// Serves a key that a search has just missed. `hand` and `at_hand`, the tag of the slot that
     /// it points at, were loaded before that search. `None` means look again.
-    #[inline]
+    #[inline(always)]
     pub(super) fn admit(
         &self,
         key: KeyHash,
@@ -74,7 +74,7 @@ impl Shard {
     }
 
     /// Occupies the slot under an open hand, and gives it the bucket that `visit` worked out.
-    #[inline]
+    #[inline(always)]
     fn move_in(&self, key: KeyHash, index: usize, old: Tag, visit: Visit) -> Option<Visit> {
         if visit.after.is_none() {
             return Some(visit);
@@ -87,21 +87,22 @@ impl Shard {
     /// A vacant slot, or else the one with the least debt. The search goes from the key's home
     /// onwards, and ends at the first home with a slot of age `good_enough`.
     fn choose_victim(&self, key: KeyHash, gauge: Gauge, good_enough: u64) -> Option<(usize, Seen)> {
-        let first = key.home_of(HOMES);
         let (mut best, mut best_age) = (None, 0);
-        for home in (first..HOMES).chain(0..first) {
+        let mut home = key.home_of(HOMES);
+        for _ in 0..HOMES {
             for (way, slot) in self.homes[home].iter().enumerate() {
-                let seen = slot.glance();
-                // A pinned or FRESH slot is in use by a thread that is still at work.
-                let busy = seen.is_live() && (seen.tag.is_pinned() || seen.mark.is_fresh());
-                let age = gauge.age(seen.mark);
-                if !busy && age > best_age {
-                    (best, best_age) = (Some((home * WAYS + way, seen)), age);
+                if gauge.age(slot.rough_mark()) > best_age {
+                    let seen = slot.glance();
+                    // A pinned or FRESH slot is in use by a thread that is still at work.
+                    if !(seen.is_live() && (seen.tag.is_pinned() || seen.mark.is_fresh())) {
+                        (best, best_age) = (Some((home * WAYS + way, seen)), gauge.age(seen.mark));
+                    }
                 }
             }
             if best_age >= good_enough {
                 break;
             }
+            home = next_home(home);
         }
         best
     }

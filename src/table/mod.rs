@@ -66,18 +66,9 @@ impl Table {
         Some(())
     }
 
-    /// The hit path, where nearly every key is: at home, in a table allocated up front.
     #[inline(always)]
     pub(crate) fn try_hit(&self, key: KeyHash, take: Hit<'_>) -> Option<Visit> {
-        self.up_front.get(key.shard_of(self.shards))?.try_hit(key, 0, take)
-    }
-
-    /// The hit path again, for a table of either kind and for a key whose home was full.
-    #[inline]
-    pub(crate) fn try_hit_nearby(&self, key: KeyHash, take: Hit<'_>) -> Option<Visit> {
-        let shard = self.shard(key)?;
-        let first = usize::from(!self.up_front.is_empty());
-        (first..3).find_map(|homes_on| shard.try_hit(key, homes_on, take))
+        self.shard(key)?.try_hit(key, take)
     }
 
     /// Starts to fetch the key's home slots into the cache.
@@ -88,6 +79,7 @@ impl Table {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn update(&self, key: KeyHash, request: &mut Request<'_, impl Rule>) -> Visit {
         let shard = match self.shard(key) {
             Some(shard) => shard,
@@ -127,7 +119,11 @@ impl Table {
     fn shard(&self, key: KeyHash) -> Option<&Padded> {
         let index = key.shard_of(self.shards);
 
-        self.up_front.get(index).or_else(|| self.on_first_use.get()?.get(index)?.get())
+        // The bounds check doubles as the test for which kind of table this is.
+        self.up_front.get(index).or_else(|| {
+            out_of_line();
+            self.on_first_use.get()?.get(index)?.get()
+        })
     }
 
     #[cold]
@@ -141,3 +137,8 @@ impl Table {
         self.up_front.iter().chain(cells.iter().filter_map(OnceBox::get))
     }
 }
+
+/// Tells the compiler to lay the calling branch out of the way.
+#[cold]
+#[inline]
+fn out_of_line() {}

@@ -38,11 +38,11 @@ impl Shard {
         &self.homes[key.home_of(HOMES)]
     }
 
-    /// The hit path: a plain grant or a plain refusal, for a key in its home slots, or in those
-    /// `homes_on` further. `None` leaves everything else to `update`.
+    /// The hit path: a plain grant or a plain refusal, for a key in one of its home slots.
+    /// `None` leaves everything else to `update`.
     #[inline(always)]
-    pub(super) fn try_hit(&self, key: KeyHash, homes_on: usize, take: Hit<'_>) -> Option<Visit> {
-        let home = &self.homes[(key.home_of(HOMES) + homes_on) % HOMES];
+    pub(super) fn try_hit(&self, key: KeyHash, take: Hit<'_>) -> Option<Visit> {
+        let home = self.home(key);
         // Arithmetic, because a branch on which way holds the key could not be predicted.
         let way =
             (1..WAYS).fold(0, |way, next| way | (next * usize::from(home[next].may_hold(key))));
@@ -64,7 +64,7 @@ impl Shard {
     }
 
     /// Applies a request to the key's bucket, giving the key a slot if that needs one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn update(
         &self,
         key: KeyHash,
@@ -101,30 +101,33 @@ impl Shard {
     pub(super) fn keys_short_of_full(&self, gauge: Gauge) -> usize {
         self.slots()
             .iter()
-            .filter(|slot| gauge.bucket(slot.glance().mark).level < gauge.burst())
+            .filter(|slot| gauge.bucket(slot.rough_mark()).level < gauge.burst())
             .count()
     }
 
     /// Searches from the key's home onwards, past any dead slot that still names it.
+    #[inline(always)]
     fn find(&self, key: KeyHash) -> Option<(&Slot, Seen)> {
-        let (before, from_home) = self.homes.split_at(key.home_of(HOMES));
-        for homes in [from_home, before] {
-            for home in homes {
-                for slot in home {
-                    if slot.tag().may_name(key) {
-                        if let Some(seen) = slot.read(key) {
-                            return Some((slot, seen));
-                        }
-                    }
+        let mut home = key.home_of(HOMES);
+        for _ in 0..HOMES {
+            for slot in &self.homes[home] {
+                if let Some(seen) = slot.tag().may_name(key).then(|| slot.read(key)).flatten() {
+                    return Some((slot, seen));
                 }
             }
+            home = next_home(home);
         }
         None
     }
 }
 
-/// Writes a visit's outcome to a live slot. `None` means look again.
 #[inline]
+pub(super) fn next_home(home: usize) -> usize {
+    if home < HOMES - 1 { home + 1 } else { 0 }
+}
+
+/// Writes a visit's outcome to a live slot. `None` means look again.
+#[inline(always)]
 pub(super) fn apply(slot: &Slot, seen: Seen, visit: Visit) -> Option<Visit> {
     // A FRESH slot cannot be evicted, so even a refusal gives it a bucket.
     if visit.after.is_none() && !seen.mark.is_fresh() {

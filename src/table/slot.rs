@@ -40,6 +40,12 @@ impl Slot {
         Tag(self.tag.load(Relaxed)).may_name(key)
     }
 
+    /// For choosing among slots and for statistics. Relaxed: nothing rests on the answer.
+    #[inline]
+    pub(super) fn rough_mark(&self) -> Mark {
+        Mark(self.mark.load(Relaxed))
+    }
+
     /// Both words, which may be of different generations.
     #[inline]
     pub(super) fn glance(&self) -> Seen {
