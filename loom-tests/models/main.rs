@@ -1,0 +1,14 @@
+//! Loom models of the shipped source, each named for the guarantee that it checks.
+//!
+//! A shard has two slots here. `LOOM_DEEPER=1` allows every model one more preemption.
+
+mod allocation;
+mod eviction;
+mod giving_back;
+mod lock_freedom;
+mod ordering;
+mod retunes;
+mod rig;
+mod slot_reuse;
+mod takes;
+mod waiting;

@@ -1,0 +1,49 @@
+//! Models that need a particular Acquire and Release to pass, where no other model does.
+//!
+//! Most rest on one fact: to a thread whose time or quota is old enough, a new mark lies past the
+//! band, and a drained bucket looks full.
+
+use stormgate_loom::Quota;
+
+use crate::rig::*;
+
+/// The band is 17 seconds of this.
+const TORRENT: Quota = Quota::per_second(SECOND as u32).with_burst(2);
+
+#[test]
+fn g1_a_mark_brings_its_time_along() {
+    model(|| {
+        let rig = Rig::on(Time::lagging(), TORRENT).after(&[(A, 2)]);
+        let (here, there) =
+            rig.race(|rig| rig.got(A, 1), |rig| (rig.time.advance(60 * SECOND), rig.got(A, 2)).1);
+        assert!(here + there + rig.available(A) <= 2, "G1");
+    });
+}
+
+#[test]
+fn g1_a_floor_brings_its_time_along() {
+    model(|| {
+        let rig = Rig::on(Time::lagging(), TORRENT).after(&[(B, 2), (D, 2), (F, 2)]);
+        // `A` is drained and evicted at the later time. Before that, the floor refuses it.
+        let later = |rig: &Rig| {
+            rig.time.advance(60 * SECOND);
+            [A, C, E].map(|key| rig.got(key, 2))[0]
+        };
+        let (here, there) = rig.race(|rig| rig.got(A, 1), later);
+        assert!(here + there + rig.available(A) <= 2, "G1");
+    });
+}
+
+#[test]
+fn g1_a_time_brings_its_retunes_along() {
+    model(|| {
+        let rig = Rig::on(Time::lagging(), Quota::per_second(100).with_burst(2)).after(&[(A, 2)]);
+        let later = |rig: &Rig| {
+            rig.set_quota(hourly(2));
+            rig.time.advance(SECOND);
+            rig.available(B)
+        };
+        let (held, _) = rig.race(|rig| rig.available(A), later);
+        assert_eq!(held, 0, "G1");
+    });
+}

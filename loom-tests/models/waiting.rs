@@ -1,0 +1,75 @@
+//! Reservations: no two waiters share a token.
+
+use stormgate_loom::{Quota, WaitError, WaitLimits};
+
+use crate::rig::*;
+
+const ONE_A_SECOND: Quota = Quota::per_second(1);
+
+fn turn(rig: &Rig, key: u64) -> u64 {
+    rig.reserve(key, 1, WIDE).unwrap().delay().as_secs_f64().round() as u64
+}
+
+#[test]
+fn g1_two_reservations_get_two_turns() {
+    for (resident, first) in [(A, 1), (B, 0)] {
+        model(move || {
+            let rig = Rig::new(ONE_A_SECOND).after(&[(resident, 1)]);
+            let (here, there) = rig.race(|rig| turn(rig, A), |rig| turn(rig, A));
+            assert_eq!([here.min(there), here.max(there)], [first, first + 1], "G1");
+        });
+    }
+}
+
+#[test]
+fn g6_one_of_two_gets_the_last_place_in_the_queue() {
+    model(|| {
+        let rig = Rig::new(ONE_A_SECOND).after(&[(A, 1)]);
+        let join =
+            |rig: &Rig| rig.reserve(A, 1, WaitLimits::new(std::time::Duration::MAX, 1)).err();
+        let (here, there) = rig.race(join, join);
+        assert_eq!(here.xor(there), Some(WaitError::QueueFull), "G1");
+        assert_eq!((rig.stats().delayed, rig.stats().queue_full), (1, 1), "G6");
+    });
+}
+
+#[test]
+fn g1_a_cancel_races_a_reservation() {
+    model(|| {
+        let rig = Rig::new(ONE_A_SECOND).after(&[(A, 1)]);
+        let first = rig.reserve(A, 1, WIDE).unwrap();
+        let ((), second) = rig.race(|_| first.cancel(), |rig| turn(rig, A));
+        assert_eq!(turn(&rig, A), second + 1, "G1");
+    });
+}
+
+#[test]
+fn g1_a_queued_key_is_never_evicted() {
+    model(|| {
+        let rig = Rig::new(ONE_A_SECOND).after(&[(A, 1), (B, 1)]);
+        assert_eq!(turn(&rig, B), 1);
+        let (a, _) = rig.race(|rig| rig.reserve(A, 1, WIDE).is_ok(), |rig| rig.got(C, 1));
+        // A queue in the floor would make strangers wait behind it.
+        rig.time.advance(SECOND);
+        assert_eq!((rig.available(A), rig.available(D)), (u32::from(!a), 1), "G1");
+    });
+}
+
+#[test]
+fn g1_a_cancel_races_an_eviction() {
+    model(|| {
+        let rig = Rig::new(hourly(3)).after(&[(B, 3)]);
+        let due = rig.reserve(A, 1, WIDE).unwrap();
+        let ((), c) = rig.race(|_| due.cancel(), |rig| rig.got(C, 1));
+        assert!(c + rig.available(C) <= 3 && rig.available(B) == 0, "G1");
+    });
+}
+
+#[test]
+fn g5_a_reservation_races_a_retune() {
+    model(|| {
+        let rig = Rig::new(ONE_A_SECOND).after(&[(A, 1)]);
+        let (first, ()) = rig.race(|rig| turn(rig, A), |rig| rig.set_quota(Quota::per_minute(1)));
+        assert!([1, 60].contains(&first) && turn(&rig, A) == 120, "G5");
+    });
+}

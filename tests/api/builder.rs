@@ -1,0 +1,96 @@
+//! Settings, errors and `Debug` output.
+
+use std::hash::{BuildHasherDefault, Hasher};
+use std::sync::Arc;
+
+use stormgate::{Allocate, BuildError, Clock, Limiter, ManualClock, Quota, try_take_all};
+
+use crate::rig::*;
+
+struct NeverRead;
+
+impl Clock for NeverRead {
+    fn now_nanos(&self) -> u64 {
+        panic!("the clock was read")
+    }
+}
+
+#[test]
+fn a_bad_capacity_names_its_cause() {
+    let build = |capacity| {
+        let builder = Limiter::builder(Quota::per_second(1))
+            .capacity(capacity)
+            .allocate(Allocate::OnFirstUse);
+        builder.clock(NeverRead).hasher(FixedHasher::default()).build().map(drop)
+    };
+    assert_eq!([1, 1 << 28].map(build), [Ok(()); 2]);
+    assert_eq!(build(0), Err(BuildError::ZeroCapacity));
+    assert_eq!([(1 << 28) + 1, usize::MAX].map(build), [Err(BuildError::CapacityTooLarge); 2]);
+    assert!(BuildError::CapacityTooLarge.to_string().contains("268435456"));
+}
+
+#[test]
+fn neither_building_nor_an_unlimited_take_reads_the_clock() {
+    let limiter = Limiter::builder(Quota::unlimited())
+        .clock(NeverRead)
+        .hasher(FixedHasher::default())
+        .build()
+        .unwrap();
+    assert!(limiter.try_take("k") && limiter.decide("k", 1).is_allowed());
+    assert_eq!(limiter.try_take_batch(&["k"], &mut [false]), 1);
+    assert!(limiter.reserve("k", 1, WIDE).is_ok());
+}
+
+#[test]
+fn a_clock_can_be_borrowed_or_shared() {
+    let clock = ManualClock::new();
+    clock.set(secs(2));
+    let shared: Arc<dyn Clock> = Arc::new(clock.clone());
+    assert_eq!([Clock::now_nanos(&&clock), Clock::now_nanos(&shared)], [2_000_000_000; 2]);
+    clock.advance(std::time::Duration::MAX);
+    assert_eq!(shared.now_nanos(), u64::MAX);
+}
+
+#[test]
+fn a_weak_hasher_still_spreads_keys() {
+    #[derive(Default)]
+    struct Identity(u64);
+    impl Hasher for Identity {
+        fn write(&mut self, bytes: &[u8]) {
+            self.0 = u64::from_ne_bytes(bytes.try_into().unwrap());
+        }
+        fn finish(&self) -> u64 {
+            self.0
+        }
+    }
+    let builder = Limiter::builder(Quota::per_day(1)).clock(ManualClock::new());
+    let limiter = builder.hasher(BuildHasherDefault::<Identity>::default()).build().unwrap();
+    assert_eq!((0..4096_u64).filter(|key| limiter.try_take(key)).count(), 4096);
+    assert_eq!((0..4096_u64).filter(|key| limiter.try_take(key)).count(), 0);
+}
+
+#[test]
+fn debug_shows_no_key_and_no_seed() {
+    let (limiter, _) = rig(Quota::per_second(1));
+    let key = "15550001111@s.whatsapp.net";
+    let mut waiter = limiter.take_with(key, 1, WIDE, |_| async {});
+    let shown = [
+        format!("{limiter:?}"),
+        format!("{:?}", limiter.decide(key, 1)),
+        format!("{:?}", limiter.reserve(key, 1, WIDE).unwrap()),
+        format!("{:?}", &mut waiter),
+        format!("{:?}", limiter.claim(key, 1)),
+        format!("{:?}", try_take_all([limiter.claim(key, 1)]).unwrap_err()),
+        format!("{:?}", Limiter::builder(Quota::per_second(1)).hasher(FixedHasher::default())),
+    ];
+    let expected = [
+        "Limiter { quota: Quota(1/s), .. }",
+        "Decision { allowed: true, remaining: 0, first_denial: false, retry_after: Some(0ns) }",
+        "Reservation { delay: 1s, .. }",
+        "Take { waiting: None, .. }",
+        "Claim { .. }",
+        "Refusal { index: 0, decision: Decision { allowed: false, remaining: 0, first_denial: true, retry_after: Some(2s) } }",
+        "Builder { settings: Settings { quota: Quota(1/s), capacity: 4096, when_full: Inherit, allocate: UpFront }, .. }",
+    ];
+    assert_eq!(shown, expected);
+}

@@ -1,0 +1,91 @@
+//! Clocks that start anywhere, jump and step back, and the credit's wrap.
+
+use std::time::Duration;
+
+use stormgate::Quota;
+
+use crate::rig::*;
+
+fn nanos(count: u64) -> Duration {
+    Duration::from_nanos(count)
+}
+
+#[test]
+fn a_clock_may_read_zero_and_then_jump_56_years() {
+    let (limiter, clock) = drained(Quota::per_minute(10));
+    clock.set(secs(56 * 365 * 86_400));
+    assert_eq!(passes(&limiter, "k", 20), 10);
+    clock.advance(secs(6));
+    assert_eq!(passes(&limiter, "k", 20), 1);
+}
+
+#[test]
+fn a_clock_that_falls_from_its_end_to_zero_gives_nothing() {
+    let (limiter, clock) = rig(Quota::per_second(5));
+    clock.set(Duration::MAX);
+    assert_eq!(passes(&limiter, "k", 10), 5);
+    clock.set(Duration::ZERO);
+    limiter.set_quota(Quota::per_second(6));
+    assert_eq!(passes(&limiter, "k", 10), 0);
+}
+
+#[test]
+fn a_quote_includes_the_time_that_the_clock_is_behind() {
+    let (limiter, clock) = rig(Quota::per_second(1));
+    clock.set(secs(10));
+    assert!(limiter.try_take("k"));
+    clock.set(secs(5));
+    assert_eq!(quote(&limiter, "k"), Some(secs(6)));
+    assert_eq!(delay(&limiter, "k", 1, WIDE), Ok(secs(6)));
+}
+
+#[test]
+fn a_step_back_hides_at_most_66_microseconds_of_refill() {
+    let (limiter, clock) = drained(Quota::per_second(1_000_000));
+    for micros in (0..1000).step_by(7) {
+        clock.set(nanos(micros * 1000));
+        // A refusal on the hit path must keep the high-water mark up as well.
+        assert!(!limiter.try_take_n("k", 1_000_000));
+        clock.set(Duration::ZERO);
+        assert!((micros.saturating_sub(66)..=micros).contains(&limiter.available("k").into()));
+    }
+}
+
+#[test]
+fn a_step_back_does_not_undo_a_retune() {
+    let (limiter, clock) = drained(Quota::per_second(0).with_burst(1));
+    assert!(limiter.try_take_n("other", 0));
+    clock.set(nanos(50_000));
+    limiter.set_quota(Quota::per_second(1_000_000_000));
+    clock.set(Duration::ZERO);
+    assert_eq!(quote(&limiter, "k"), Some(nanos(50_001)));
+    limiter.refund("k", 1);
+    assert!(limiter.try_take("k"));
+}
+
+#[test]
+fn a_bucket_is_exact_across_the_credits_wrap() {
+    // At one token a nanosecond, marks wrap at the first of these times and the credit at the second.
+    for wrap in [1 << 34, 1 << 44] {
+        let (limiter, clock) = one_shard(Quota::per_second(1_000_000_000).with_burst(100));
+        clock.set(nanos(wrap - 200));
+        assert!((0..=SLOTS).all(|key| limiter.try_take_n(key, 100)));
+        for _ in 0..60 {
+            clock.advance(nanos(7));
+            assert!((0..=SLOTS).all(|key| limiter.available(key) <= 7));
+            assert!((0..=SLOTS).filter(|key| limiter.try_take_n(key, 7)).count() >= 1);
+            assert!((0..=SLOTS).all(|key| !limiter.try_take(key)));
+        }
+    }
+}
+
+#[test]
+fn a_bucket_left_for_a_whole_wrap_is_short_only_inside_the_band() {
+    let (limiter, clock) = drained(Quota::per_second(1_000_000_000).with_burst(100));
+    for (time, available) in
+        [((1 << 44) - (1 << 34) - 1, 100), (1 << 44, 0), ((1 << 44) + 100, 100)]
+    {
+        clock.set(nanos(time));
+        assert_eq!(limiter.available("k"), available);
+    }
+}

@@ -1,0 +1,176 @@
+//! G4, seen through an allocator that counts this thread's requests and can refuse them.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::hash::{BuildHasherDefault, DefaultHasher};
+use std::time::Duration;
+
+use stormgate::{
+    Allocate, BuildError, Limiter, ManualClock, Quota, WaitError, WaitLimits, try_take_all,
+};
+
+thread_local! {
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+    static HELD: Cell<isize> = const { Cell::new(0) };
+    static GRANTS_LEFT: Cell<usize> = const { Cell::new(usize::MAX) };
+}
+
+#[global_allocator]
+static COUNTING: Counting = Counting;
+struct Counting;
+
+// SAFETY: each call goes to `System` unchanged, or reports failure with null.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        let Some(left) = GRANTS_LEFT.get().checked_sub(1) else { return std::ptr::null_mut() };
+        GRANTS_LEFT.set(left);
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        HELD.set(HELD.get() + layout.size() as isize);
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        HELD.set(HELD.get() - layout.size() as isize);
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+fn allocations(work: impl FnOnce()) -> usize {
+    let before = ALLOCATIONS.get();
+    work();
+    ALLOCATIONS.get() - before
+}
+
+/// Runs `work` with an allocator that refuses after `grants` allocations.
+fn failing_after<T>(grants: usize, work: impl FnOnce() -> T) -> T {
+    GRANTS_LEFT.set(grants);
+    let result = work();
+    GRANTS_LEFT.set(usize::MAX);
+    result
+}
+
+const QUOTA: Quota = Quota::per_minute(10);
+const LIMITS: WaitLimits = WaitLimits::new(Duration::from_secs(30), 3);
+type TestLimiter<'a> = Limiter<&'a ManualClock, BuildHasherDefault<DefaultHasher>>;
+
+fn build(
+    clock: &ManualClock,
+    capacity: usize,
+    allocate: Allocate,
+) -> Result<TestLimiter<'_>, BuildError> {
+    Limiter::builder(QUOTA)
+        .capacity(capacity)
+        .allocate(allocate)
+        .clock(clock)
+        .hasher(BuildHasherDefault::<DefaultHasher>::default())
+        .build()
+}
+
+#[test]
+fn g4_a_million_calls_allocate_nothing() {
+    let clock = ManualClock::new();
+    let limiter = build(&clock, 4096, Allocate::UpFront).unwrap();
+    let bytes = limiter.stats().bytes;
+    let made = allocations(|| {
+        for key in 0..1_000_000_u32 {
+            _ = limiter.try_take(key);
+            match key % 1000 {
+                0 => limiter.set_quota(QUOTA.with_burst(10 + key % 7)),
+                1 => _ = limiter.decide(0, 5).retry_after(),
+                2 => _ = limiter.reserve(key, 1, LIMITS).map(|reservation| reservation.cancel()),
+                3 => limiter.refund(key, 1),
+                4 => limiter.reset(key),
+                5 => _ = try_take_all([limiter.claim(key, 1), limiter.claim(1, 1)]),
+                6 => _ = limiter.try_take_batch(&[key; 100], &mut [false; 100]),
+                7 => _ = (limiter.stats(), limiter.available(key), limiter.quota()),
+                8 => clock.advance(Duration::from_millis(100)),
+                _ => {}
+            }
+        }
+    });
+    let stats = limiter.stats();
+    assert!(stats.evicted_in_debt > 100_000 && stats.denied > 100_000, "{stats:?}");
+    assert_eq!((made, stats.bytes), (0, bytes));
+}
+
+#[test]
+fn g4_bytes_are_reported_truly_bounded_and_freed() {
+    let clock = ManualClock::new();
+    for allocate in [Allocate::UpFront, Allocate::OnFirstUse] {
+        for capacity in [1, 23, 24, 4096, 100_000] {
+            let before = HELD.get();
+            let limiter = build(&clock, capacity, allocate).unwrap();
+            (0..capacity * 3).for_each(|key| _ = limiter.try_take(key));
+            let bytes = (HELD.get() - before) as usize + size_of_val(&limiter);
+            assert_eq!(limiter.stats().bytes, bytes as u64);
+            assert!(bytes <= 34 * capacity + 8192, "{bytes} bytes for {capacity} keys");
+            drop(limiter);
+            assert_eq!(HELD.get(), before);
+        }
+    }
+}
+
+#[test]
+fn looking_at_an_idle_limiter_allocates_nothing() {
+    let clock = ManualClock::new();
+    let made = allocations(|| {
+        let limiter = build(&clock, 4096, Allocate::OnFirstUse).unwrap();
+        limiter.set_quota(QUOTA.with_burst(5));
+        limiter.refund("k", 1);
+        limiter.reset("k");
+        assert_eq!((limiter.available("k"), limiter.stats().keys), (5, 0));
+    });
+    assert_eq!(made, 0);
+}
+
+#[test]
+#[cfg(all(feature = "quanta", feature = "ahash"))]
+fn on_first_use_is_small_when_idle_and_after_one_key() {
+    let limiter = Limiter::builder(QUOTA).allocate(Allocate::OnFirstUse).build().unwrap();
+    let idle = limiter.stats().bytes;
+    assert!(limiter.try_take("k"));
+    let one_key = limiter.stats().bytes;
+    let up_front = Limiter::new(QUOTA).stats().bytes;
+    println!("bytes: {idle} idle, {one_key} after one key, {up_front} up front");
+    assert!(idle <= 512 && one_key <= 6 * 1024 && up_front > 4096 * 16);
+}
+
+#[test]
+#[cfg(all(feature = "quanta", feature = "ahash"))]
+fn new_does_not_abort_without_memory() {
+    // ahash allocates its process-wide seeds once.
+    drop(Limiter::new(QUOTA));
+    let limiter = failing_after(0, || Limiter::new(QUOTA));
+    assert!(limiter.try_take("k"));
+}
+
+#[test]
+fn a_table_that_cannot_be_allocated_is_an_error() {
+    let clock = ManualClock::new();
+    let needed = allocations(|| drop(build(&clock, 4096, Allocate::UpFront)));
+    assert!(needed > 0);
+    for grants in 0..needed {
+        let built = failing_after(grants, || build(&clock, 4096, Allocate::UpFront).map(drop));
+        assert_eq!(built, Err(BuildError::OutOfMemory));
+    }
+}
+
+#[test]
+fn a_failed_allocation_refuses_the_take_and_is_counted() {
+    let clock = ManualClock::new();
+    // A first take allocates the directory, which is two pieces, and then the shard.
+    for grants in 0..3 {
+        let limiter = build(&clock, 4096, Allocate::OnFirstUse).unwrap();
+        let outcomes = failing_after(grants, || {
+            (
+                limiter.try_take("k"),
+                limiter.decide("k", 1).remaining(),
+                limiter.reserve("k", 1, LIMITS).err(),
+            )
+        });
+        assert_eq!(outcomes, (false, 0, Some(WaitError::QueueFull)));
+        assert_eq!(limiter.decide("k", 1).remaining(), 9);
+        let stats = limiter.stats();
+        assert_eq!([stats.allowed, stats.denied, stats.queue_full], [1, 2, 1]);
+    }
+}
