@@ -48,7 +48,7 @@ fn g1_two_threads_evict_for_one_key() {
 
 #[test]
 fn g1_three_threads_take_and_evict() {
-    model(|| {
+    long_model(|| {
         let rig = crowded(Time::still());
         let third = rig.third(|rig| rig.got(A, 2));
         let (here, _) = rig.race(|rig| rig.got(A, 3), |rig| rig.got(C, 1));
@@ -109,5 +109,26 @@ fn g1_forgive_keeps_the_most_throttled_key() {
             .after(&[(A, 1), (B, 2)]);
         assert_eq!(rig.race(|rig| rig.got(B, 1), |rig| rig.got(C, 1)), (1, 1), "G2");
         assert_eq!([A, B, C].map(|key| rig.available(key)), [3, 0, 2], "G1");
+    });
+}
+
+#[test]
+fn g1_two_threads_bring_back_an_evicted_key() {
+    model(|| {
+        let rig = crowded(Time::still());
+        // This thread may find `A` in a FRESH slot, having seen nothing of its eviction.
+        let (here, there) = rig.race(|rig| rig.got(A, 3), |rig| (rig.got(C, 1), rig.got(A, 1)).1);
+        assert!(here + there + rig.available(A) <= 2, "G1");
+    });
+}
+
+#[test]
+fn g1_a_lagging_thread_finds_a_refilled_victim_in_debt() {
+    model(|| {
+        let rig = Rig::on(Time::lagging(), Quota::per_second(100_000).with_burst(3))
+            .after(&[(A, 1), (B, 3)]);
+        // One token's time, which is too short to move the high-water mark.
+        let (a, _) = rig.race(|rig| rig.got(A, 3), |rig| (rig.time.advance(10_000), rig.got(C, 1)));
+        assert_eq!(a, 0, "G1");
     });
 }

@@ -13,7 +13,7 @@ fn takes_finish_at_every_step(start: fn() -> Rig, stopped: fn(&Rig)) {
     let mut steps = 0;
     while has_more.load(Relaxed) {
         let has_more = has_more.clone();
-        model(move || {
+        explore((0, 0), move || {
             let rig = start();
             let other = rig.clone();
             // A resident, the newcomer that the stopped thread may be inserting, and one more.

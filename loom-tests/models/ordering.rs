@@ -47,3 +47,12 @@ fn g1_a_time_brings_its_retunes_along() {
         assert_eq!(held, 0, "G1");
     });
 }
+
+#[test]
+fn g1_a_hand_brings_earlier_insertions_along() {
+    model(|| {
+        let rig = Rig::new(hourly(2));
+        let (here, there) = rig.race(|rig| rig.got(A, 2), |rig| (rig.got(A, 2), rig.got(B, 1)).0);
+        assert_eq!(here + there, 2, "G1");
+    });
+}

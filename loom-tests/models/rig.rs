@@ -20,29 +20,33 @@ pub const F: u64 = 6;
 pub const SECOND: u64 = 1_000_000_000;
 pub const WIDE: WaitLimits = WaitLimits::new(Duration::MAX, u32::MAX);
 
-/// Checks every schedule with up to two preemptions.
-pub fn model(check: impl Fn() + Send + Sync + 'static) {
-    explore(2, check);
+/// Checks a model to each of three bounds on preemptions and stale loads.
+pub fn model(check: impl Fn() + Send + Sync + Copy + 'static) {
+    [(3, 0), (2, 1), (1, 2)].into_iter().for_each(|bounds| explore(bounds, check));
 }
 
-/// For a model too long for two preemptions in the quick set.
-pub fn long_model(check: impl Fn() + Send + Sync + 'static) {
-    explore(1, check);
+/// For three threads, or for many calls on one of two.
+pub fn long_model(check: impl Fn() + Send + Sync + Copy + 'static) {
+    [(2, 0), (1, 1)].into_iter().for_each(|bounds| explore(bounds, check));
 }
 
-fn explore(preemptions: usize, check: impl Fn() + Send + Sync + 'static) {
+pub fn explore(
+    (preemptions, stale_loads): (usize, usize),
+    check: impl Fn() + Send + Sync + 'static,
+) {
     let deeper = std::env::var("LOOM_DEEPER")
         .map_or(0, |more| more.trim().parse().expect("LOOM_DEEPER is a number"));
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound = Some(preemptions + deeper);
     builder.max_branches = 5000;
-    let runs = Arc::new(std::sync::atomic::AtomicU64::new(0));
-    let counter = runs.clone();
+    let executions = Arc::new(std::sync::atomic::AtomicU64::new(0));
+    let counter = executions.clone();
     builder.check(move || {
         counter.fetch_add(1, Relaxed);
+        loom_probe::allow_stale_loads(stale_loads);
         check();
     });
-    println!("{runs:?} executions");
+    println!("{executions:?} executions");
 }
 
 pub const fn hourly(burst: u32) -> Quota {

@@ -45,9 +45,10 @@ fn g1_a_refund_never_lands_on_another_key() {
 }
 
 #[test]
-fn g1_a_stale_eviction_does_not_corrupt_the_slot() {
+fn g1_a_vacate_never_lands_on_another_key() {
     long_model(|| {
         let rig = one_usable_slot();
+        // Every slot stays usable, and the key that was evicted is the one that the evictor chose.
         let (late, f) = rig.race(|rig| rig.got(7, 1), |rig| reuse_four_times(rig, 1));
         assert!(late + rig.available(7_u64) <= 10 && f + rig.available(F) <= 10, "G1");
         rig.reset(A);

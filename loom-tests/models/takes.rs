@@ -45,7 +45,7 @@ fn g2_inserting_one_key_twice_evicts_nobody() {
 
 #[test]
 fn g1_three_threads_share_two_tokens_of_a_new_key() {
-    model(|| {
+    long_model(|| {
         let rig = Rig::new(hourly(2));
         let third = rig.third(|rig| rig.got(A, 1));
         let (here, there) = rig.race(|rig| rig.got(A, 1), |rig| rig.got(A, 1));

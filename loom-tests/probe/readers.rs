@@ -32,14 +32,12 @@ pub fn race_as<T>(racer: Racer, work: impl FnOnce() -> T) -> T {
 pub(crate) struct Readers([AtomicBool; 3]);
 
 impl Readers {
-    pub(crate) fn loaded<T>(&self, result: T) -> T {
+    pub(crate) fn loaded(&self) {
         self.touch(|marker, racer| marker == racer);
-        result
     }
 
-    pub(crate) fn written<T>(&self, result: T) -> T {
+    pub(crate) fn written(&self) {
         self.touch(|marker, racer| marker != racer);
-        result
     }
 
     fn touch(&self, chosen: impl Fn(usize, usize) -> bool) {

@@ -63,8 +63,8 @@ impl Shard {
                 return Some(Visit { after: None, ..visit });
             }
             // T4: the floor first.
-            let covered = level >= 0 && (!inherit || self.floor.raise(floor, seen.mark, gauge));
-            if !(covered && self.slots()[index].vacate(seen)) {
+            let covered = || level >= 0 && (!inherit || self.floor.raise(floor, seen.mark, gauge));
+            if !(covered() && self.slots()[index].vacate(seen)) {
                 return None;
             }
             request.evicted_in_debt += u32::from(in_debt);
