@@ -122,7 +122,8 @@ impl<C: Clock, S: BuildHasher> Limiter<C, S> {
 
     /// Fills the key's bucket: for a peer that has recovered. It never adds to another key.
     ///
-    /// Waiters already queued keep their delays, and new requests no longer queue behind them.
+    /// Waiters already queued keep their delays, and new requests no longer queue behind them. A
+    /// full bucket's slot is free to reuse, so in an overloaded table the key can inherit debt again.
     pub fn reset(&self, key: impl Hash) {
         self.engine.reset(self.hash(key), &self.clock);
     }
@@ -131,7 +132,8 @@ impl<C: Clock, S: BuildHasher> Limiter<C, S> {
     ///
     /// A take sees the old quota or the new one, never a mix, and never waits for this call. Calls
     /// to `set_quota` wait for each other. Tokens carry over, clamped to the new burst. Raising
-    /// the burst may top up a key that was full; nobody else gains.
+    /// the burst may top up a key that was full; nobody else gains. Do not count on the top-up:
+    /// when an idle key's slot is reused, it may fall back to the old burst plus its refill.
     pub fn set_quota(&self, quota: Quota) {
         self.engine.credit.set_quota(quota, &self.clock);
     }

@@ -23,7 +23,11 @@ use crate::table::KeyHash;
 /// The limiters are charged one after another, not atomically. If another thread takes the tokens
 /// between the check and the charge, the earlier charges are undone. Until then they can cause a
 /// refusal elsewhere, but never an extra grant. For that reason an undo leaves out whatever
-/// refilled during this call, and does nothing if waiters have queued behind the charge.
+/// refilled during this call, and does nothing if waiters have queued behind the charge or the
+/// quota has changed twice.
+///
+/// A `refund` or `reset` of the same key in that moment finds the charge in place. The undo then
+/// delivers the charged part of it late, possibly after the bucket was full and drained again.
 ///
 /// # Errors
 ///
@@ -44,8 +48,14 @@ pub fn try_take_all<const N: usize>(claims: [Claim<'_>; N]) -> Result<(), Refusa
     take_all(&claims, &mut [None; N])
 }
 
-/// `charges` has room for the gauge that each claim is charged by.
-fn take_all(claims: &[Claim<'_>], charges: &mut [Option<Gauge>]) -> Result<(), Refusal> {
+/// What an undo must know of the moment when a claim was charged.
+#[derive(Clone, Copy)]
+struct Charge {
+    gauge: Gauge,
+    retunes: u64,
+}
+
+fn take_all(claims: &[Claim<'_>], charges: &mut [Option<Charge>]) -> Result<(), Refusal> {
     for (index, claim) in claims.iter().enumerate() {
         claim.check(index)?;
     }
@@ -54,7 +64,7 @@ fn take_all(claims: &[Claim<'_>], charges: &mut [Option<Gauge>]) -> Result<(), R
             Ok(charge) => charges[index] = charge,
             Err(refusal) => {
                 for (claim, charge) in claims.iter().zip(charges) {
-                    charge.inspect(|charged_by| claim.undo(*charged_by));
+                    charge.inspect(|charge| claim.undo(*charge));
                 }
                 return Err(refusal);
             }
@@ -92,19 +102,24 @@ impl Claim<'_> {
     }
 
     /// `None` if the quota is unlimited.
-    fn charge(&self, index: usize) -> Result<Option<Gauge>, Refusal> {
+    fn charge(&self, index: usize) -> Result<Option<Charge>, Refusal> {
+        let retunes = self.engine.credit.retunes();
         let visit = self.engine.visit_now(self.key, self.clock, &|reading, bucket| {
             take_or_deny(reading, bucket, self.cost)
         });
         self.pass_if(self.cost == 0 || visit.takes_tokens(), &visit, index)?;
-        Ok((!visit.reading.unlimited).then_some(visit.reading.gauge))
+        Ok((!visit.reading.unlimited).then_some(Charge { gauge: visit.reading.gauge, retunes }))
     }
 
     /// Returns only what the clock cannot have replaced. The bucket may have been filled and
     /// drained again while this thread was stopped, and a whole refund would then be a bypass (G1).
-    fn undo(&self, charged_by: Gauge) {
+    fn undo(&self, charge: Charge) {
         let unreplaced = |now: &Reading| {
-            self.cost - now.gauge.refilled_since(charged_by).min(self.cost as u64) as Level
+            // A burst that was lowered and raised again leaves no trace in the gauges.
+            if self.engine.credit.retunes() - charge.retunes > 1 {
+                return 0;
+            }
+            self.cost - now.gauge.refilled_since(charge.gauge).min(self.cost as u64) as Level
         };
         self.engine.refund(self.key, self.clock, &unreplaced);
     }
@@ -138,7 +153,8 @@ impl Refusal {
         self.index
     }
 
-    /// That limiter's decision. Later claims may have been short too.
+    /// That limiter's decision on that claim alone. Later claims may have been short too, and an
+    /// earlier one on the same key is not allowed for.
     pub fn decision(&self) -> Decision {
         self.decision
     }

@@ -73,3 +73,12 @@ fn g5_a_reservation_races_a_retune() {
         assert!([1, 60].contains(&first) && turn(&rig, A) == 120, "G5");
     });
 }
+
+#[test]
+fn g2_a_victim_that_gains_a_queue_is_passed_over() {
+    model(|| {
+        let rig = Rig::new(hourly(3)).after(&[(A, 2), (B, 1)]);
+        let (c, _) = rig.race(|rig| rig.got(C, 1), |rig| rig.reserve(B, 3, WIDE).is_ok());
+        assert_eq!(c, 1, "G2");
+    });
+}

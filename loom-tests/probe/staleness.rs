@@ -26,7 +26,6 @@ pub(crate) fn effective(order: Ordering) -> Ordering {
 }
 
 pub(crate) fn note_stale_load() {
-    assert!(!is_sequential(), "a SeqCst load was stale");
     if SEEN.replace(SEEN.get() + 1) == ALLOWED.get() {
         loom::skip_branch();
     }

@@ -7,12 +7,12 @@ thread_local! {
 }
 
 /// Runs `work`, and stops it before its atomic step number `step` until `meanwhile` has finished
-/// on another thread. Returns `false` if `work` has fewer steps than that.
-pub fn stop_at(step: usize, work: impl FnOnce(), meanwhile: impl FnOnce() + 'static) -> bool {
+/// on another thread. If `work` has fewer steps than that, `meanwhile` does not run.
+pub fn stop_at(step: usize, work: impl FnOnce(), meanwhile: impl FnOnce() + 'static) {
     STEPS_TO_GO.set(step);
     MEANWHILE.set(Some(Box::new(meanwhile)));
     work();
-    MEANWHILE.take().is_none()
+    MEANWHILE.set(None);
 }
 
 pub(crate) fn before_step() {

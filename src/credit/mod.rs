@@ -59,6 +59,12 @@ impl CreditClock {
         self.version.load(Relaxed) & UNLIMITED != 0
     }
 
+    /// How many retunes have been announced.
+    pub(crate) fn retunes(&self) -> u64 {
+        // Relaxed: it is at least as late as this thread's last reading, which is all that counts.
+        self.version.load(Relaxed) / (FLAGS + 1)
+    }
+
     /// Reads a limited quota with no loop and no write, or gives up.
     #[inline]
     pub(crate) fn read_steady(&self, now: u64) -> Option<Reading> {

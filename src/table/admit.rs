@@ -93,9 +93,9 @@ impl Shard {
             for (way, slot) in self.homes[home].iter().enumerate() {
                 if gauge.age(slot.rough_mark()) > best_age {
                     let seen = slot.glance();
-                    // A pinned or FRESH slot is in use by a thread that is still at work.
-                    if !(seen.is_live() && (seen.tag.is_pinned() || seen.mark.is_fresh())) {
-                        (best, best_age) = (Some((home * WAYS + way, seen)), gauge.age(seen.mark));
+                    let age = gauge.age(seen.mark);
+                    if age > best_age && !seen.is_busy() {
+                        (best, best_age) = (Some((home * WAYS + way, seen)), age);
                     }
                 }
             }

@@ -21,6 +21,11 @@ impl Seen {
     pub(super) fn is_live(self) -> bool {
         self.mark.belongs_to(self.tag.generation())
     }
+
+    /// Whether a thread is still at work on it, so that it must not be evicted.
+    pub(super) fn is_busy(self) -> bool {
+        self.is_live() && (self.tag.is_pinned() || self.mark.is_fresh())
+    }
 }
 
 impl Slot {

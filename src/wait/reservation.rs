@@ -81,7 +81,8 @@ impl<'a> Reservation<'a> {
     /// Gives up the tokens, and hands them back if nobody has taken or reserved from the key since.
     ///
     /// Otherwise they stay spent: later waiters have their delays already, and a new one would
-    /// share a turn with one of them. Cancelling tokens that are already due counts as a refund.
+    /// share a turn with one of them. Cancelling tokens that are already due, or that were reserved
+    /// before a `reset`, counts as a refund.
     pub fn cancel(self) {
         if let Some(Place { table, key, position, cost }) = self.place {
             table.hand_back(key, position, cost);

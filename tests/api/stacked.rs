@@ -1,6 +1,8 @@
 //! `try_take_all`.
 
-use stormgate::{Quota, try_take_all};
+use std::cell::Cell;
+
+use stormgate::{Clock, Limiter, ManualClock, Quota, try_take_all};
 
 use crate::rig::*;
 
@@ -59,4 +61,52 @@ fn racing_stacks_leave_both_limits_charged_alike() {
             .count()
     });
     assert_eq!((passed.iter().sum::<usize>(), own.available("k")), (20_000, 80_000));
+}
+
+/// A clock that does something at each reading.
+struct Meddling<F>(F);
+
+impl<F: Fn()> Clock for Meddling<F> {
+    fn now_nanos(&self) -> u64 {
+        self.0();
+        0
+    }
+}
+
+/// What a key with 100 tokens holds after a stack has charged it 50, `meanwhile` has run, and the
+/// next limit has refused.
+fn left_after_an_undo(meanwhile: fn(&TestLimiter, &ManualClock)) -> u32 {
+    let (own, clock) = rig(Quota::per_second(100));
+    let done = Cell::new(false);
+    let once_charged = Meddling(|| {
+        if own.available("k") == 50 && !done.replace(true) {
+            meanwhile(&own, &clock);
+        }
+    });
+    let next = Limiter::builder(Quota::per_second(1)).clock(once_charged);
+    let next = next.hasher(FixedHasher::default()).build().unwrap();
+    assert!(try_take_all([own.claim("k", 50), next.claim("k", 1), next.claim("k", 1)]).is_err());
+    own.available("k")
+}
+
+#[test]
+fn an_undo_returns_only_what_nothing_has_replaced() {
+    assert_eq!(left_after_an_undo(|own, _| assert!(own.try_take_n("k", 7))), 93);
+    assert_eq!(left_after_an_undo(|own, _| own.set_quota(Quota::per_day(100))), 100);
+    let refilled_and_drained = |own: &TestLimiter, clock: &ManualClock| {
+        clock.advance(ms(500));
+        assert!(own.try_take_n("k", 100));
+    };
+    assert_eq!(left_after_an_undo(refilled_and_drained), 0);
+    assert_eq!(left_after_an_undo(|own, _| clamp_and_drain(own)), 0);
+    let raised_again = |own: &TestLimiter, _: &ManualClock| {
+        clamp_and_drain(own);
+        own.set_quota(Quota::per_second(100));
+    };
+    assert_eq!(left_after_an_undo(raised_again), 0);
+}
+
+fn clamp_and_drain(limiter: &TestLimiter) {
+    limiter.set_quota(Quota::per_second(1));
+    assert!(limiter.try_take("k"));
 }
