@@ -3,6 +3,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use loom_probe::{Step, stop_at};
 use stormgate_loom::{Allocate, Quota, WhenFull};
 
 use crate::rig::*;
@@ -19,7 +20,7 @@ fn at_every_step(start: fn() -> Rig, stopped: fn(&Rig), meanwhile: fn(&Rig) -> u
                 let result = meanwhile(&other);
                 results.lock().unwrap().push(result);
             };
-            loom_probe::stop_at(step, || stopped(&rig), run);
+            stop_at(Step::Number(step), || stopped(&rig), run);
         });
         if results.lock().unwrap().len() <= step {
             break;

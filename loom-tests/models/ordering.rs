@@ -24,26 +24,25 @@ fn g1_a_mark_brings_its_time_along() {
 fn g1_a_floor_brings_its_time_along() {
     model(|| {
         let rig = Rig::on(Time::lagging(), TORRENT).after(&[(B, 2), (D, 2), (F, 2)]);
-        // `A` is drained and evicted at the later time. Before that, the floor refuses it.
+        // The floor refuses `A` until the later time, when a resident is drained again and evicted.
         let later = |rig: &Rig| {
             rig.time.advance(60 * SECOND);
-            [A, C, E].map(|key| rig.got(key, 2))[0]
+            [D, F, C].map(|key| rig.got(key, 2))
         };
-        let (here, there) = rig.race(|rig| rig.got(A, 1), later);
-        assert!(here + there + rig.available(A) <= 2, "G1");
+        let (a, _) = rig.race(|rig| rig.got(A, 1), later);
+        assert!(a + rig.available(A) <= 2, "G1");
     });
 }
 
 #[test]
 fn g1_a_time_brings_its_retunes_along() {
-    model(|| {
+    long_model(|| {
         let rig = Rig::on(Time::lagging(), Quota::per_second(100).with_burst(2)).after(&[(A, 2)]);
-        let later = |rig: &Rig| {
-            rig.set_quota(hourly(2));
-            rig.time.advance(SECOND);
-            rig.available(B)
-        };
-        let (held, _) = rig.race(|rig| rig.available(A), later);
+        // Stopped after the bend, and before its own write to the time would order the others.
+        let retune = |rig: &Rig| rig.set_quota(hourly(2));
+        let later = |rig: &Rig| _ = (rig.time.advance(SECOND), rig.available(B));
+        let ((), held) =
+            rig.race(|rig| rig.interrupt("fetch_max", retune, later), |rig| rig.available(A));
         assert_eq!(held, 0, "G1");
     });
 }
@@ -54,5 +53,19 @@ fn g1_a_hand_brings_earlier_insertions_along() {
         let rig = Rig::new(hourly(2));
         let (here, there) = rig.race(|rig| rig.got(A, 2), |rig| (rig.got(A, 2), rig.got(B, 1)).0);
         assert_eq!(here + there, 2, "G1");
+    });
+}
+
+#[test]
+fn g1_a_tag_brings_its_floor_along() {
+    explore((2, 1), || {
+        let rig = Rig::new(hourly(3)).after(&[(A, 1)]);
+        // The look may find the hand open for `B`, and then it does not read the hand again.
+        let evict = |rig: &Rig| {
+            rig.got(B, 3);
+            // Stopped before it unpins, which would order the look as well.
+            rig.interrupt("fetch_sub", |rig| _ = rig.got(C, 1), |rig| _ = rig.got(E, 1));
+        };
+        assert!(rig.race(evict, |rig| rig.available(A)).1 <= 2, "G1");
     });
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::time::Duration;
 
 use loom::thread::JoinHandle;
-use loom_probe::{Racer, race_as};
+use loom_probe::{Racer, Step, race_as, stop_at};
 use stormgate_loom::{Allocate, Clock, Limiter, Quota, WaitLimits, WhenFull};
 
 /// `A`, `C`, `E` and `G` are at home in a shard's first slot, and the others in its second.
@@ -157,6 +157,16 @@ impl Rig {
     /// Starts a third thread, to run beside the two of `race`.
     pub fn third<T: 'static>(&self, work: impl FnOnce(&Self) -> T + 'static) -> JoinHandle<T> {
         self.spawn(Racer::Third, work)
+    }
+
+    /// Stops `work` at its first call of an atomic `method`, while a third thread runs `meanwhile`.
+    pub fn interrupt(&self, method: &'static str, work: fn(&Self), meanwhile: fn(&Self)) {
+        let rig = self.clone();
+        stop_at(
+            Step::First(method),
+            || work(self),
+            move || race_as(Racer::Third, || meanwhile(&rig)),
+        );
     }
 
     /// Runs `here` on this thread and `there` on another.

@@ -12,4 +12,4 @@ mod stopping;
 pub use loom::lazy_static;
 pub use readers::{Racer, race_as};
 pub use staleness::allow_stale_loads;
-pub use stopping::stop_at;
+pub use stopping::{Step, stop_at};

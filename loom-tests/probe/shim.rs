@@ -31,7 +31,7 @@ macro_rules! watched {
             }
 
             pub fn load(&self, order: Ordering) -> $value {
-                before_step();
+                before_step("load");
                 let value = self.atomic.load(effective(order));
                 if value as u64 != *self.latest.lock().unwrap() {
                     note_stale_load();
@@ -41,20 +41,20 @@ macro_rules! watched {
             }
 
             pub fn store(&self, value: $value, order: Ordering) {
-                before_step();
+                before_step("store");
                 self.atomic.store(value, effective(order));
                 self.wrote(value);
             }
 
             pub fn compare_exchange(&self, old: $value, new: $value, success: Ordering, failure: Ordering) -> Result<$value, $value> {
-                before_step();
+                before_step("compare_exchange");
                 let result = self.atomic.compare_exchange(old, new, effective(success), effective(failure));
                 if result.is_ok() { self.wrote(new) } else { self.readers.loaded() }
                 result
             }
 
             $(pub fn $change(&self, value: $value, order: Ordering) -> $value {
-                before_step();
+                before_step(stringify!($change));
                 let old = self.atomic.$change(value, effective(order));
                 self.wrote($result(old, value));
                 old

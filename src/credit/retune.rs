@@ -42,7 +42,7 @@ struct Turn<'a>(&'a AtomicBool);
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        // Release pairs with the Acquire in `Retune::lock`.
+        // Release pairs with `Retune::lock`, for a turn that a panicking clock ended before its fence.
         self.0.store(false, Release);
     }
 }
