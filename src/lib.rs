@@ -1,4 +1,41 @@
 //! A lock-free, fixed-memory, per-key token-bucket rate limiter.
+//!
+//! ```
+//! use stormgate::{Limiter, Quota};
+//!
+//! let resends = Limiter::new(Quota::per_minute(10).with_burst(20));
+//! if resends.try_take("120363000000000001@g.us") {
+//!     // Within this group's budget: resend.
+//! }
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Drop what is over the limit | [`Limiter::try_take`], or [`Limiter::decide`] to learn why |
+//! | Wait for a turn | [`Limiter::reserve`], [`Limiter::take_with`], and `take` on tokio |
+//! | Apply several limits at once | [`try_take_all`] |
+//! | Set the capacity, clock or hasher | [`Limiter::builder`] |
+//! | Test without sleeping | [`ManualClock`] |
+//!
+//! # Guarantees
+//!
+//! Each has edges, which the README lists.
+//!
+//! - **G1, no bypass.** Over any span `T` a key is granted at most `burst + rate × T` tokens,
+//!   however threads interleave and however many other keys arrive.
+//! - **G2, no false refusal.** While at most `capacity` keys are short of a full bucket, a key that
+//!   holds the tokens gets them, but for small odds. Past that, see [`WhenFull`].
+//! - **G3, lock-free.** A stopped thread holds up no take, given a native 64-bit CAS.
+//! - **G4, fixed memory.** At most 34 bytes per key of capacity plus 8 KiB. No call allocates,
+//!   unless you choose [`Allocate::OnFirstUse`].
+//! - **G5, whole retunes.** A take sees the old quota or the new one, and tokens carry over.
+//! - **G6, exact counts.** Every request is counted once in [`Stats`].
+//!
+//! # Features
+//!
+//! `std`, `quanta` (the clock) and `ahash` (the hasher) are on by default. Without them the crate
+//! needs only `alloc`, and you supply a clock and a hasher. `tokio` adds an async wait, and `serde`
+//! reads a [`Quota`] from its text form.
 #![no_std]
 #![deny(unsafe_code)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
@@ -39,3 +76,13 @@ pub use quota::{Quota, QuotaError};
 pub use stack::{Claim, Refusal, try_take_all};
 pub use stats::Stats;
 pub use wait::{Reservation, Take, WaitError, WaitLimits};
+
+/// Compiles and runs the examples in the README and the manual.
+#[cfg(all(doctest, feature = "tokio"))]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/design.md")]
+#[doc = include_str!("../docs/governor.md")]
+#[doc = include_str!("../docs/recipes.md")]
+#[doc = include_str!("../docs/targets.md")]
+#[doc = include_str!("../docs/waiting.md")]
+struct Manual;

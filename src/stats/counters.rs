@@ -33,8 +33,20 @@ impl Tally {
         count.store(count.load(Relaxed).wrapping_add(1), Relaxed);
     }
 
-    fn get(&self, event: Event) -> u64 {
-        self.0[event as usize].load(Relaxed)
+    // Inlined, it is unrolled for every lane, which costs 3 KiB of code.
+    #[inline(never)]
+    pub(super) fn add_to(&self, stats: &mut Stats) {
+        let totals = [
+            (Event::Allowed, &mut stats.allowed),
+            (Event::Delayed, &mut stats.delayed),
+            (Event::Denied, &mut stats.denied),
+            (Event::QueueFull, &mut stats.queue_full),
+            (Event::TimedOut, &mut stats.timed_out),
+            (Event::EvictedInDebt, &mut stats.evicted_in_debt),
+        ];
+        for (event, total) in totals {
+            *total = total.wrapping_add(self.0[event as usize].load(Relaxed));
+        }
     }
 }
 
@@ -72,25 +84,13 @@ impl Counters {
 
     /// The counts, and the heap that they take in `bytes`.
     pub(crate) fn stats(&self) -> Stats {
+        let mut stats = Stats::default();
+        self.common.add_to(&mut stats);
         #[cfg(feature = "std")]
-        let (tallies, bytes) =
-            self.lanes.get().map_or((None, 0), |lanes| (Some(lanes.tallies()), size_of::<Lanes>()));
-        #[cfg(not(feature = "std"))]
-        let (tallies, bytes) = (None::<core::iter::Empty<&Tally>>, 0);
-
-        let all = tallies.into_iter().flatten().chain([&self.common]);
-        let total =
-            |event| all.clone().fold(0, |sum: u64, tally| sum.wrapping_add(tally.get(event)));
-        Stats {
-            allowed: total(Event::Allowed),
-            delayed: total(Event::Delayed),
-            denied: total(Event::Denied),
-            queue_full: total(Event::QueueFull),
-            timed_out: total(Event::TimedOut),
-            evicted_in_debt: total(Event::EvictedInDebt),
-            keys: 0,
-            bytes: bytes as u64,
+        if let Some(lanes) = self.lanes.get() {
+            lanes.add_to(&mut stats);
         }
+        stats
     }
 
     #[cold]

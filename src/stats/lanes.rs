@@ -9,6 +9,7 @@ use core::cell::Cell;
 
 use crossbeam_utils::CachePadded;
 
+use super::Stats;
 use super::counters::{Event, Tally};
 use crate::sync::{AtomicU64, Relaxed, size, thread_local};
 
@@ -52,8 +53,12 @@ impl Lanes {
         }
     }
 
-    pub(super) fn tallies(&self) -> impl Iterator<Item = &Tally> + Clone {
-        self.0.iter().flat_map(|lane| [&lane.owner, &lane.guests])
+    pub(super) fn add_to(&self, stats: &mut Stats) {
+        for lane in &self.0 {
+            lane.owner.add_to(stats);
+            lane.guests.add_to(stats);
+        }
+        stats.bytes += size_of::<Self>() as u64;
     }
 }
 

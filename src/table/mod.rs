@@ -118,7 +118,6 @@ impl Table {
     #[inline]
     fn shard(&self, key: KeyHash) -> Option<&Padded> {
         let index = key.shard_of(self.shards);
-
         // The bounds check doubles as the test for which kind of table this is.
         self.up_front.get(index).or_else(|| {
             out_of_line();

@@ -24,6 +24,7 @@ pub(super) struct Shard {
 }
 
 impl Shard {
+    #[inline(never)]
     pub(super) fn new() -> Self {
         let homes = core::array::from_fn(|_| core::array::from_fn(|_| Slot::vacant()));
         Self { homes, hand: Hand::new(), floor: Floor::new() }

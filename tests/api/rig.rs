@@ -4,7 +4,7 @@ use std::hash::{BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Barrier;
 use std::time::Duration;
 
-use stormgate::{Limiter, ManualClock, Quota, Stats, WaitError, WaitLimits, WhenFull};
+use stormgate::{Clock, Limiter, ManualClock, Quota, Stats, WaitError, WaitLimits, WhenFull};
 
 /// Unseeded, so that every run places keys alike.
 pub type FixedHasher = BuildHasherDefault<DefaultHasher>;
@@ -13,6 +13,15 @@ pub type TestLimiter = Limiter<ManualClock, FixedHasher>;
 pub const WIDE: WaitLimits = WaitLimits::new(Duration::MAX, u32::MAX);
 /// The slots of a shard.
 pub const SLOTS: u32 = 44;
+
+/// A clock that runs a closure for each reading.
+pub struct Scripted<F>(pub F);
+
+impl<F: Fn() -> u64> Clock for Scripted<F> {
+    fn now_nanos(&self) -> u64 {
+        self.0()
+    }
+}
 
 pub fn rig(quota: Quota) -> (TestLimiter, ManualClock) {
     rig_with(quota, 4096, WhenFull::Inherit)

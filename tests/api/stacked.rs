@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use stormgate::{Clock, Limiter, ManualClock, Quota, try_take_all};
+use stormgate::{Limiter, ManualClock, Quota, try_take_all};
 
 use crate::rig::*;
 
@@ -63,25 +63,16 @@ fn racing_stacks_leave_both_limits_charged_alike() {
     assert_eq!((passed.iter().sum::<usize>(), own.available("k")), (20_000, 80_000));
 }
 
-/// A clock that does something at each reading.
-struct Meddling<F>(F);
-
-impl<F: Fn()> Clock for Meddling<F> {
-    fn now_nanos(&self) -> u64 {
-        self.0();
-        0
-    }
-}
-
 /// What a key with 100 tokens holds after a stack has charged it 50, `meanwhile` has run, and the
 /// next limit has refused.
 fn left_after_an_undo(meanwhile: fn(&TestLimiter, &ManualClock)) -> u32 {
     let (own, clock) = rig(Quota::per_second(100));
     let done = Cell::new(false);
-    let once_charged = Meddling(|| {
+    let once_charged = Scripted(|| {
         if own.available("k") == 50 && !done.replace(true) {
             meanwhile(&own, &clock);
         }
+        0
     });
     let next = Limiter::builder(Quota::per_second(1)).clock(once_charged);
     let next = next.hasher(FixedHasher::default()).build().unwrap();

@@ -1,8 +1,9 @@
 //! Clocks that start anywhere, jump and step back, and the credit's wrap.
 
+use std::cell::Cell;
 use std::time::Duration;
 
-use stormgate::Quota;
+use stormgate::{Allocate, Limiter, Quota};
 
 use crate::rig::*;
 
@@ -87,5 +88,25 @@ fn a_bucket_left_for_a_whole_wrap_is_short_only_inside_the_band() {
     {
         clock.set(nanos(time));
         assert_eq!(limiter.available("k"), available);
+    }
+}
+
+/// Only the hit path refuses on one reading, so this shows that it is the path taken.
+#[test]
+fn a_plain_refusal_reads_the_clock_once() {
+    for allocate in [Allocate::UpFront, Allocate::OnFirstUse] {
+        let readings = Cell::new(0);
+        let clock = Scripted(|| u64::from(readings.replace(readings.get() + 1_u32)) * 2);
+        let limiter = Limiter::builder(Quota::per_hour(1)).allocate(allocate).clock(clock);
+        let limiter = limiter.hasher(FixedHasher::default()).build().unwrap();
+        assert!(
+            (0..2000).all(|key| limiter.try_take(key) && limiter.decide(key, 1).is_first_denial())
+        );
+        let before = readings.get();
+        assert!(
+            (0..2000).all(|key| !limiter.try_take(key) && !limiter.decide(key, 1).is_allowed())
+        );
+        // A few keys have overflowed their home slots.
+        assert!((4000..4040).contains(&(readings.get() - before)), "{}", readings.get() - before);
     }
 }
