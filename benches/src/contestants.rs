@@ -177,7 +177,8 @@ impl<K: Key> Contestant<K> for RateNet {
     fn new(setup: Setup) -> Self {
         // It splits its cap evenly over its shards, so it needs headroom to keep every key.
         // By default it refuses much of a flood. Forgetting debts lets it grant like the others.
-let eviction = rate_net::Eviction::capacity(setup.capacity * 2).with_overflow(rate_net::Overflow::Forget);
+        let eviction = rate_net::Eviction::capacity(setup.capacity * 2)
+            .with_overflow(rate_net::Overflow::Forget);
         let builder =
             rate_net::RateLimiter::builder().quota(setup.burst, setup.interval * setup.burst);
         Self(builder.eviction(eviction).build())
@@ -264,12 +265,11 @@ impl<K: Key> Contestant<K> for Floor {
     #[inline(always)]
     #[expect(clippy::manual_hash_one, reason = "the same calls as stormgate makes")]
     fn take(&self, key: &K) -> bool {
-        
         let mut hasher = self.hasher.build_hasher();
         key.hash(&mut hasher);
         let word =
             &self.words[(((hasher.finish() >> 32) * self.words.len() as u64) >> 32) as usize];
         let now = self.clock.raw();
-word.fetch_update(AcqRel, Acquire, |old| (old != u64::MAX).then_some(now)).is_ok()
+        word.fetch_update(AcqRel, Acquire, |old| (old != u64::MAX).then_some(now)).is_ok()
     }
 }

@@ -5,7 +5,8 @@ use stormgate::Quota;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let parsed = text.parse::<Quota>();
-    let retyped = format!("\t{} ", text.to_ascii_uppercase().replace(' ', "  ").replace('/', " / "));
+    let retyped =
+        format!("\t{} ", text.to_ascii_uppercase().replace(' ', "  ").replace('/', " / "));
     assert_eq!(retyped.parse(), parsed);
     match parsed {
         Ok(quota) => assert_eq!(quota.to_string().parse(), Ok(quota)),
