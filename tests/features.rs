@@ -35,12 +35,7 @@ fn the_coarse_clock_advances_and_says_why_it_cannot_start() {
         assert!(CoarseClock::start(interval).unwrap_err().to_string().contains("interval"));
     }
     let clock = CoarseClock::start(Duration::from_millis(1)).unwrap();
-    assert!(
-        CoarseClock::start(Duration::from_secs(1))
-            .unwrap_err()
-            .to_string()
-            .contains("already running")
-    );
+    assert!(CoarseClock::start(Duration::from_secs(1)).is_ok());
     let limiter = Limiter::builder(ONE_A_TURN).clock(clock.clone()).build().unwrap();
     assert_eq!(format!("{clock:?}"), "CoarseClock { .. }");
     drop(clock);

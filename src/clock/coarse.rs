@@ -1,9 +1,10 @@
 use alloc::sync::Arc;
 use core::fmt;
 use core::time::Duration;
-use std::io;
+use std::{io, thread};
 
-use super::{Clock, saturating_nanos};
+use super::{Clock, DefaultClock};
+use crate::sync::{AtomicU64, Relaxed};
 
 /// A cheaper clock: a background thread stores the time, and a take only loads it.
 ///
@@ -11,8 +12,7 @@ use super::{Clock, saturating_nanos};
 /// that thread. If the staleness is `d`, a key can get `burst + rate × (T + d)` tokens in a span
 /// `T`. A take can also be refused for `d` after its quoted wait, and a wait can be `d` too long.
 ///
-/// The thread is quanta's, of which a process has one. Clones share it, and it stops with the last
-/// of them, whose drop can block for one interval.
+/// Clones share one thread, which ends within an interval of the last one's drop.
 ///
 /// ```
 /// use std::time::Duration;
@@ -23,37 +23,42 @@ use super::{Clock, saturating_nanos};
 /// assert!(limiter.try_take("peer"));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+// Not quanta's upkeep thread: a process can have only one of those, and its time comes back only
+// as a `Duration`, at the price of a division in every take.
 #[derive(Clone)]
 pub struct CoarseClock {
-    source: quanta::Clock,
-    origin: quanta::Instant,
-    _thread: Arc<quanta::Handle>,
+    /// Relaxed throughout: the time publishes nothing but itself.
+    nanos: Arc<AtomicU64>,
 }
 
 impl CoarseClock {
-    /// Starts the thread, which stores the time every `interval`.
+    /// Starts a thread that stores the time of a [`DefaultClock`] every `interval`.
     ///
     /// # Errors
     ///
-    /// If the interval is zero or over a second, the thread cannot be spawned, or it is running
-    /// already: clone the first clock instead.
+    /// If the interval is zero or over a second, or the thread cannot be spawned.
     pub fn start(interval: Duration) -> io::Result<Self> {
         if interval.is_zero() || interval > Duration::from_secs(1) {
             let fault = "a coarse clock's interval must be above zero and at most 1 s";
             return Err(io::Error::new(io::ErrorKind::InvalidInput, fault));
         }
-        let source = quanta::Clock::new();
-        let thread = quanta::Upkeep::new_with_clock(interval, source.clone())
-            .start()
-            .map_err(io::Error::other)?;
-        Ok(Self { origin: source.recent(), source, _thread: Arc::new(thread) })
+        let source = DefaultClock::default();
+        let nanos = Arc::new(AtomicU64::new(source.now_nanos()));
+        let shared = Arc::downgrade(&nanos);
+        thread::Builder::new().name("stormgate-clock".into()).spawn(move || {
+            while let Some(nanos) = shared.upgrade() {
+                nanos.store(source.now_nanos(), Relaxed);
+                thread::sleep(interval);
+            }
+        })?;
+        Ok(Self { nanos })
     }
 }
 
 impl Clock for CoarseClock {
     #[inline]
     fn now_nanos(&self) -> u64 {
-        saturating_nanos(self.source.recent().saturating_duration_since(self.origin))
+        self.nanos.load(Relaxed)
     }
 }
 
