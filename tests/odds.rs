@@ -46,10 +46,11 @@ fn g2_under_one_key_in_ten_thousand_is_refused_at_full_capacity() {
     assert!(jids < 10.0 && integers < 10.0);
 }
 
-/// The share of one-off keys refused in the second half of twenty minutes.
+/// The share of one-off keys refused in the second half of twenty minutes. The burst is small,
+/// because a large one only puts the overload off.
 fn strangers_refused(per_second: u32) -> f64 {
     let clock = ManualClock::new();
-    let limiter = limiter(Quota::per_minute(10).with_burst(20), CAPACITY, 0, &clock);
+    let limiter = limiter(Quota::per_minute(10).with_burst(3), CAPACITY, 0, &clock);
     let half = per_second * 600;
     let refuses = |key: &u32| {
         clock.advance(Duration::from_secs(1) / per_second);
