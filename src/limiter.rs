@@ -13,9 +13,6 @@ use crate::quota::Quota;
 use crate::stats::Stats;
 use crate::table::KeyHash;
 
-/// How many keys of a batch share one reading of the clock and overlap their cache misses.
-const BATCH_CHUNK: usize = 32;
-
 /// A token bucket for every key, in fixed memory and without locks.
 ///
 /// Every call takes `&self`: share a limiter by reference, in an `Arc` or in a `static`.
@@ -83,27 +80,6 @@ impl<C: Clock, S: BuildHasher> Limiter<C, S> {
             return Decision::UNLIMITED;
         }
         self.engine.decide(self.hash(key), n, self.clock.now_nanos(), &self.clock)
-    }
-
-    /// Does [`try_take`](Self::try_take) on each key in order, writes each outcome to `allowed`,
-    /// and returns how many passed. It is faster than a loop, most of all on a large table.
-    ///
-    /// # Panics
-    ///
-    /// If the two slices differ in length. Nothing has been taken then.
-    #[must_use = "some of the requests may have been refused"]
-    #[track_caller]
-    pub fn try_take_batch<K: Hash>(&self, keys: &[K], allowed: &mut [bool]) -> usize {
-        assert_eq!(keys.len(), allowed.len(), "`keys` and `allowed` must have the same length");
-        let mut hashes = [KeyHash::new(0); BATCH_CHUNK];
-        let mut passed = 0;
-        for (keys, allowed) in keys.chunks(BATCH_CHUNK).zip(allowed.chunks_mut(BATCH_CHUNK)) {
-            for (hash, key) in hashes.iter_mut().zip(keys) {
-                *hash = self.hash(key);
-            }
-            passed += self.engine.try_take_each(&hashes[..keys.len()], allowed, &self.clock);
-        }
-        passed
     }
 
     /// The whole tokens that the key could take now; `u32::MAX` while the quota is unlimited.

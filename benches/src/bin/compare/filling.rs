@@ -29,19 +29,19 @@ pub fn print() {
     let rounds: Vec<_> =
         (0..7).map(|_| contestants.each_ref().map(|filler| (filler.tail)(&order))).collect();
     println!(
-        "\n| Filling to 1M JIDs | 99.99th percentile, µs | Worst call, µs | Bytes a key |\n|---|--:|--:|--:|"
+        "\n| Filling to 1M JIDs | 99.9th percentile, µs | 99.99th | Worst call | Bytes a key |\n|---|--:|--:|--:|--:|"
     );
     for (index, filler) in contestants.iter().enumerate() {
-        let [percentile, worst] =
-            [0, 1].map(|part| median(rounds.iter().map(|round| round[index][part])));
+        let [rare, rarer, worst] =
+            [0, 1, 2].map(|part| median(rounds.iter().map(|round| round[index][part])));
         let bytes = (filler.bytes)(&order) as f64 / KEYS as f64;
-        println!("| {} | {percentile:.1} | {worst:.0} | {bytes:.1} |", filler.name);
+        println!("| {} | {rare:.1} | {rarer:.0} | {worst:.0} | {bytes:.1} |", filler.name);
     }
 }
 
 struct Filler {
     name: &'static str,
-    tail: fn(&[&String]) -> [f64; 2],
+    tail: fn(&[&String]) -> [f64; 3],
     bytes: fn(&[&String]) -> usize,
 }
 
@@ -51,8 +51,8 @@ impl Filler {
     }
 }
 
-/// The 99.99th percentile and the worst call, in microseconds.
-fn tail<L: Contestant<String>>(order: &[&String]) -> [f64; 2] {
+/// The 99.9th and 99.99th percentiles and the worst call, in microseconds.
+fn tail<L: Contestant<String>>(order: &[&String]) -> [f64; 3] {
     let (limiter, clock) = (L::new(SETUP), quanta::Clock::new());
     let time = |key: &&String| {
         let start = clock.raw();
@@ -61,7 +61,7 @@ fn tail<L: Contestant<String>>(order: &[&String]) -> [f64; 2] {
     };
     let mut nanos: Vec<u64> = order.iter().map(time).collect();
     nanos.sort_unstable();
-    [KEYS - KEYS / 10_000, KEYS - 1].map(|rank| nanos[rank] as f64 / 1e3)
+    [KEYS - KEYS / 1000, KEYS - KEYS / 10_000, KEYS - 1].map(|rank| nanos[rank] as f64 / 1e3)
 }
 
 fn bytes<L: Contestant<String>>(order: &[&String]) -> usize {
