@@ -107,7 +107,8 @@ impl<K: Key, C: StormgateClock> Contestant<K> for Stormgate<C> {
 
     #[inline(always)]
     fn decide(&self, key: &K) -> bool {
-        black_box(self.0.decide(key, 1)).is_allowed()
+        // By reference: every field must be worked out, but no caller pays for a copy.
+        black_box(&self.0.decide(key, 1)).is_allowed()
     }
 
     #[inline(always)]

@@ -76,6 +76,7 @@ pub fn all() -> Vec<Workload> {
         },
         granted("decide, 4,096 JIDs", Decisions, 4096),
         Workload { setup: hourly(1, false), ..granted("decide, one refused JID", Decisions, 1) },
+        granted("Coarse clock, 1 JID", CoarseTakes, 1),
         granted("Coarse clock, 4,096 JIDs", CoarseTakes, 4096),
     ]
 }
