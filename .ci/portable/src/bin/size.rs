@@ -12,11 +12,11 @@ const KEY_TYPES: u8 = match option_env!("KEY_TYPES") {
 
 fn main() {
     let (text, number) = black_box(("key", 7));
-    if KEY_TYPES > 0 {
+    if KEY_TYPES != 0 {
         let limiter = Limiter::new(black_box(Quota::per_minute(number)));
         limiter.set_quota(black_box(Quota::per_hour(number)));
         black_box(limiter.try_take(text));
-        if KEY_TYPES > 1 {
+        if KEY_TYPES == 5 {
             black_box(limiter.try_take(u64::from(number)));
             black_box(limiter.try_take((text, text)));
             black_box(limiter.try_take(black_box(IpAddr::from([192, 0, 2, 1]))));
