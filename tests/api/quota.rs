@@ -48,6 +48,24 @@ fn text_parses_as_people_type_it() {
 }
 
 #[test]
+fn every_unit_has_its_length() {
+    let mut period = Duration::from_nanos(1);
+    for (unit, times_the_last) in [
+        ("ns", 1),
+        ("us", 1000),
+        ("ms", 1000),
+        ("s", 1000),
+        ("min", 60),
+        ("h", 60),
+        ("day", 24),
+        ("week", 7),
+    ] {
+        period *= times_the_last;
+        assert_eq!(format!("1/{unit}").parse(), Quota::new(1, period));
+    }
+}
+
+#[test]
 fn bad_text_gets_its_fault_and_an_example() {
     for (text, fault) in [
         (" ", "empty"),

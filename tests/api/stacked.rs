@@ -19,6 +19,7 @@ fn the_refusal_names_and_explains_its_limit() {
     assert!(refusal.to_string().contains("index 1"));
     assert_eq!(first.available("k"), 4);
     assert_eq!([counts(first.stats()), counts(second.stats())], [[1, 0, 0, 0, 0], [1, 0, 2, 0, 0]]);
+    assert_eq!(try_take_all([first.claim("k", 5), second.claim(7_u64, 2)]).unwrap_err().index(), 0);
 }
 
 #[test]
@@ -66,7 +67,9 @@ fn racing_stacks_leave_both_limits_charged_alike() {
 /// What a key with 100 tokens holds after a stack has charged it 50, `meanwhile` has run, and the
 /// next limit has refused.
 fn left_after_an_undo(meanwhile: fn(&TestLimiter, &ManualClock)) -> u32 {
-    let (own, clock) = rig(Quota::per_second(100));
+    let (own, clock) = rig(Quota::per_second(1));
+    // Retunes before the charge must not count against its undo.
+    [10, 100].into_iter().for_each(|count| own.set_quota(Quota::per_second(count)));
     let done = Cell::new(false);
     let once_charged = Scripted(|| {
         if own.available("k") == 50 && !done.replace(true) {

@@ -52,6 +52,42 @@ fn a_step_back_hides_at_most_66_microseconds_of_refill() {
     }
 }
 
+/// As if a thread read the clock, and another then took from the same key at a later time.
+#[test]
+fn g2_a_take_with_a_late_reading_gets_the_tokens_that_are_there() {
+    // When a rate of 1 a day has issued the finest fraction of a token that a bucket records.
+    const FIRST_STEP: u64 = 86_400_000_000_000 >> 16;
+    let fast = Quota::per_second(1_000_000);
+    for (quota, left, early, late) in [
+        (fast, 1, 0, 65_000),
+        (fast, 50, 0, 10_000),
+        (Quota::per_day(1), 1, FIRST_STEP - 1, FIRST_STEP),
+    ] {
+        let next = Cell::new(early);
+        let clock = Scripted(|| next.replace(late));
+        let limiter = Limiter::builder(quota.with_burst(100)).clock(clock);
+        let limiter = limiter.hasher(FixedHasher::default()).build().unwrap();
+        // This leaves the high-water mark at `early`.
+        assert_eq!(limiter.stats().keys, 0);
+        assert!(limiter.try_take_n("k", 100 - left));
+        next.set(early);
+        assert!(limiter.try_take_n("k", left), "{quota}, {left} left");
+    }
+}
+
+#[test]
+fn the_old_rate_holds_until_a_slow_retune_is_visible() {
+    let (now, step) = (Cell::new(0), Cell::new(0));
+    let clock = Scripted(|| now.replace(now.get() + step.take()));
+    let limiter = Limiter::builder(Quota::per_second(1).with_burst(100)).clock(clock);
+    let limiter = limiter.hasher(FixedHasher::default()).build().unwrap();
+    assert!(limiter.try_take_n("k", 100));
+    // Three seconds pass between the retune's first reading and its announcement.
+    step.set(3_000_000_000);
+    limiter.set_quota(Quota::per_second(100));
+    assert_eq!(limiter.available("k"), 3);
+}
+
 #[test]
 fn a_step_back_does_not_undo_a_retune() {
     let (limiter, clock) = drained(Quota::per_second(0).with_burst(1));
@@ -99,6 +135,7 @@ fn a_plain_refusal_reads_the_clock_once() {
         let clock = Scripted(|| u64::from(readings.replace(readings.get() + 1_u32)) * 2);
         let limiter = Limiter::builder(Quota::per_hour(1)).allocate(allocate).clock(clock);
         let limiter = limiter.hasher(FixedHasher::default()).build().unwrap();
+        limiter.set_quota(Quota::per_day(1));
         assert!(
             (0..2000).all(|key| limiter.try_take(key) && limiter.decide(key, 1).is_first_denial())
         );
