@@ -40,11 +40,14 @@ fn g1_a_look_does_not_see_another_keys_tokens() {
 
 #[test]
 fn g1_a_refund_never_lands_on_another_key() {
-    long_model(|| {
-        let rig = one_usable_slot(WhenFull::Inherit);
-        let ((), f) = rig.race(|rig| rig.refund(A, 1), |rig| reuse_four_times(rig, 1));
-        assert!(f + rig.available(F) <= 10, "G1");
-    });
+    // Under `Inherit`, a refund that starts again evicts the key that gained, and so hides it.
+    for when_full in [WhenFull::Inherit, WhenFull::Forgive] {
+        long_model(move || {
+            let rig = one_usable_slot(when_full);
+            let ((), f) = rig.race(|rig| rig.refund(A, 1), |rig| reuse_four_times(rig, 1));
+            assert!(f + rig.available(F) <= 10, "G1");
+        });
+    }
 }
 
 #[test]

@@ -63,16 +63,33 @@ fn g2_a_take_with_a_late_reading_gets_the_tokens_that_are_there() {
         (fast, 50, 0, 10_000),
         (Quota::per_day(1), 1, FIRST_STEP - 1, FIRST_STEP),
     ] {
-        let next = Cell::new(early);
+        let next = Cell::new(0);
         let clock = Scripted(|| next.replace(late));
-        let limiter = Limiter::builder(quota.with_burst(100)).clock(clock);
-        let limiter = limiter.hasher(FixedHasher::default()).build().unwrap();
-        // This leaves the high-water mark at `early`.
-        assert_eq!(limiter.stats().keys, 0);
-        assert!(limiter.try_take_n("k", 100 - left));
+        let builder = || Limiter::builder(quota.with_burst(100)).clock(&clock);
+        let [taken, reserved] = [0; 2].map(|_| {
+            let limiter = builder().hasher(FixedHasher::default()).build().unwrap();
+            next.set(early);
+            // This leaves the high-water mark at `early`.
+            assert_eq!(limiter.stats().keys, 0);
+            assert!(limiter.try_take_n("k", 100 - left));
+            limiter
+        });
         next.set(early);
-        assert!(limiter.try_take_n("k", left), "{quota}, {left} left");
+        assert!(taken.try_take_n("k", left), "{quota}, {left} left");
+        next.set(early);
+        assert_eq!(reserved.reserve("k", left, WIDE).unwrap().delay(), Duration::ZERO);
     }
+}
+
+#[test]
+fn g2_a_newcomer_with_a_late_reading_gets_the_slot_of_a_queue_that_has_just_ended() {
+    let (now, step) = (Cell::new(0), Cell::new(0));
+    let clock = Scripted(|| now.replace(now.get() + step.take()));
+    let limiter = Limiter::builder(Quota::per_second(1)).capacity(1).clock(clock);
+    let limiter = limiter.hasher(FixedHasher::default()).build().unwrap();
+    assert!((0..SLOTS).all(|key| limiter.try_take(key) && limiter.reserve(key, 1, WIDE).is_ok()));
+    step.set(1_000_000_000);
+    assert!(limiter.try_take("newcomer"));
 }
 
 #[test]
