@@ -39,6 +39,20 @@ fn g1_a_look_does_not_see_another_keys_tokens() {
 }
 
 #[test]
+fn g1_a_stopped_inserter_cannot_fill_a_later_fresh_slot() {
+    long_model(|| {
+        let rig = one_usable_slot(WhenFull::Inherit);
+        let spend_leave_and_return = |rig: &Rig| {
+            let spent = rig.got(C, 4);
+            _ = [D, E, F].map(|key| rig.got(key, 1));
+            spent + rig.got(C, 1)
+        };
+        let (first, second) = rig.race(|rig| rig.got(C, 1), spend_leave_and_return);
+        assert!(first + second + rig.available(C) <= 10, "G1");
+    });
+}
+
+#[test]
 fn g1_a_refund_never_lands_on_another_key() {
     // Under `Inherit`, a refund that starts again evicts the key that gained, and so hides it.
     for when_full in [WhenFull::Inherit, WhenFull::Forgive] {
