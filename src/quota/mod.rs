@@ -88,7 +88,28 @@ impl Quota {
         if self.is_unlimited() { self } else { Self { burst, ..self } }
     }
 
-    pub(crate) const fn is_unlimited(self) -> bool {
+    /// How many tokens refill in each [`period`](Self::period). 0 if unlimited.
+    #[must_use]
+    pub const fn tokens(self) -> u32 {
+        self.tokens
+    }
+
+    /// The time in which [`tokens`](Self::tokens) refill. Zero if unlimited.
+    #[must_use]
+    pub const fn period(self) -> Duration {
+        Duration::from_nanos(self.period_nanos)
+    }
+
+    /// The most that a bucket holds. 0 if unlimited, so ask
+    /// [`is_unlimited`](Self::is_unlimited) first.
+    #[must_use]
+    pub const fn burst(self) -> u32 {
+        self.burst
+    }
+
+    /// Whether this is [`Quota::unlimited`].
+    #[must_use]
+    pub const fn is_unlimited(self) -> bool {
         self.period_nanos == 0
     }
 
