@@ -44,25 +44,14 @@ extern crate alloc;
 #[cfg(feature = "std")]
 extern crate std;
 
-mod batch;
-mod builder;
 mod clock;
-mod credit;
-mod decision;
-mod engine;
 mod hasher;
 mod limiter;
-mod mark;
-mod once;
 mod quota;
-mod request;
-mod stack;
-mod stats;
+mod raw;
 mod sync;
-mod table;
 mod wait;
 
-pub use builder::{Allocate, BuildError, Builder, WhenFull};
 #[cfg(feature = "quanta")]
 pub use clock::CoarseClock;
 #[cfg(target_has_atomic = "ptr")]
@@ -70,12 +59,13 @@ pub use clock::ManualClock;
 #[cfg(feature = "tokio")]
 pub use clock::TokioClock;
 pub use clock::{Clock, DefaultClock};
-pub use decision::Decision;
 pub use hasher::DefaultHasher;
 pub use limiter::Limiter;
+pub use limiter::builder::{Allocate, BuildError, Builder, WhenFull};
+pub use limiter::decision::Decision;
+pub use limiter::stack::{Claim, Refusal, try_take_all};
+pub use limiter::stats::Stats;
 pub use quota::{Quota, QuotaError};
-pub use stack::{Claim, Refusal, try_take_all};
-pub use stats::Stats;
 pub use wait::{Reservation, Take, WaitError, WaitLimits};
 
 /// Compiles and runs the examples in the README and the manual.

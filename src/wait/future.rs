@@ -8,8 +8,8 @@ use core::time::Duration;
 
 use super::{Reservation, WaitError, WaitLimits};
 use crate::clock::Clock;
-use crate::engine::Engine;
-use crate::table::KeyHash;
+use crate::raw::engine::Engine;
+use crate::raw::table::KeyHash;
 
 pin_project_lite::pin_project! {
     /// A wait for tokens, from `Limiter::take` or [`Limiter::take_with`](crate::Limiter::take_with).

@@ -3,8 +3,8 @@
 use core::fmt;
 use core::time::Duration;
 
-use crate::credit::Reading;
-use crate::mark::{LONGEST_QUEUE, Level};
+use crate::raw::credit::Reading;
+use crate::raw::mark::{LONGEST_QUEUE, Level};
 
 /// How much waiting a caller will put up with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

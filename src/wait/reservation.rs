@@ -5,10 +5,10 @@ use core::time::Duration;
 
 use super::{WaitError, WaitLimits};
 use crate::clock::Clock;
-use crate::engine::Engine;
-use crate::mark::{Level, tokens};
-use crate::stats::Event;
-use crate::table::{KeyHash, Table};
+use crate::raw::counters::Event;
+use crate::raw::engine::Engine;
+use crate::raw::mark::{Level, tokens};
+use crate::raw::table::{KeyHash, Table};
 
 /// Tokens that are the holder's once [`delay`](Self::delay) has passed.
 ///

@@ -10,7 +10,7 @@ use core::cell::Cell;
 use crossbeam_utils::CachePadded;
 
 use super::Stats;
-use super::counters::{Event, Tally};
+use super::{Event, Tally};
 use crate::sync::{AtomicU64, Relaxed, size, thread_local};
 
 /// As many as fit in the 6 KiB that a limiter may take for its first key.

@@ -1,17 +1,23 @@
 //! The public calls. Each hashes its key and hands over to the engine.
 
+mod batch;
+pub(crate) mod builder;
+pub(crate) mod decision;
+pub(crate) mod stack;
+pub(crate) mod stats;
+
 use core::fmt;
 use core::hash::{BuildHasher, Hash, Hasher};
 
-use crate::builder::Builder;
 use crate::clock::{Clock, DefaultClock};
-use crate::decision::Decision;
-use crate::engine::Engine;
 use crate::hasher::DefaultHasher;
-use crate::mark::tokens;
+use crate::limiter::builder::Builder;
+use crate::limiter::decision::Decision;
+use crate::limiter::stats::Stats;
 use crate::quota::Quota;
-use crate::stats::Stats;
-use crate::table::KeyHash;
+use crate::raw::engine::Engine;
+use crate::raw::mark::tokens;
+use crate::raw::table::KeyHash;
 
 /// A token bucket for every key, in fixed memory and without locks.
 ///
@@ -44,7 +50,7 @@ impl Limiter {
     #[cfg(all(feature = "quanta", feature = "ahash"))]
     #[must_use]
     pub fn new(quota: Quota) -> Self {
-        let mut engine = Engine::new(quota, crate::builder::DEFAULT_CAPACITY, true);
+        let mut engine = Engine::new(quota, crate::limiter::builder::DEFAULT_CAPACITY, true);
         engine.allocate();
         Self { engine, clock: DefaultClock::default(), hasher: DefaultHasher::default() }
     }

@@ -5,8 +5,8 @@ use super::hand::Hand;
 use super::slot::{Seen, Slot};
 use super::tag::KeyHash;
 
-use crate::mark::{Gauge, Level, Mark};
-use crate::request::{Hit, Request, Rule, Visit};
+use crate::raw::mark::{Gauge, Level, Mark};
+use crate::raw::request::{Hit, Request, Rule, Visit};
 use crate::sync::size;
 
 /// The slots of one home fill one cache line.

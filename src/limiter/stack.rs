@@ -4,13 +4,13 @@ use core::fmt;
 use core::hash::{BuildHasher, Hash};
 
 use crate::clock::Clock;
-use crate::credit::Reading;
-use crate::decision::Decision;
-use crate::engine::{Engine, take_or_deny};
 use crate::limiter::Limiter;
-use crate::mark::{Gauge, Level, tokens};
-use crate::request::Visit;
-use crate::table::KeyHash;
+use crate::limiter::decision::Decision;
+use crate::raw::credit::Reading;
+use crate::raw::engine::{Engine, take_or_deny};
+use crate::raw::mark::{Gauge, Level, tokens};
+use crate::raw::request::Visit;
+use crate::raw::table::KeyHash;
 
 /// Takes every claim or none, and names the first that was refused.
 ///

@@ -4,8 +4,8 @@ use super::line::{Line, widen};
 use super::words::{SharedLine, SharedWide};
 use super::{BENDING, CreditClock, FLAGS, UNLIMITED, unlimited_flag};
 use crate::clock::Clock;
-use crate::mark::{Level, tokens};
 use crate::quota::Quota;
+use crate::raw::mark::{Level, tokens};
 use crate::sync::{Acquire, AtomicBool, AtomicU64, Backoff, Relaxed, Release, SeqCst, fence};
 
 /// In `Retune::bend` with the version, until somebody has fixed the time.

@@ -1,7 +1,7 @@
 //! One tag and one mark, and every atomic step on them. The rules cited are in the parent module.
 
 use super::tag::{KeyHash, PIN, Tag};
-use crate::mark::{GENERATIONS, Mark};
+use crate::raw::mark::{GENERATIONS, Mark};
 use crate::sync::{AcqRel, Acquire, AtomicU64, Relaxed, Release};
 
 pub(super) struct Slot {

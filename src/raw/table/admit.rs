@@ -4,8 +4,8 @@ use super::hand::Pointing;
 use super::shard::{HOMES, SLOTS, Shard, WAYS, apply, next_home};
 use super::slot::Seen;
 use super::tag::{KeyHash, Tag};
-use crate::mark::{Gauge, Mark};
-use crate::request::{Request, Rule, Visit};
+use crate::raw::mark::{Gauge, Mark};
+use crate::raw::request::{Request, Rule, Visit};
 
 const VACANT: u64 = u64::MAX;
 

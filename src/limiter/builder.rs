@@ -4,9 +4,9 @@ use core::fmt;
 use core::hash::BuildHasher;
 
 use crate::clock::Clock;
-use crate::engine::Engine;
 use crate::limiter::Limiter;
 use crate::quota::Quota;
+use crate::raw::engine::Engine;
 
 pub(crate) const DEFAULT_CAPACITY: usize = 4096;
 /// With more shards, the bits that choose one would overlap those in a tag.

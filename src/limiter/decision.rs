@@ -3,9 +3,9 @@
 use core::fmt;
 use core::time::Duration;
 
-use crate::credit::Wait;
-use crate::mark::Level;
-use crate::request::Visit;
+use crate::raw::credit::Wait;
+use crate::raw::mark::Level;
+use crate::raw::request::Visit;
 
 /// The outcome of [`Limiter::decide`](crate::Limiter::decide).
 #[derive(Clone, Copy)]

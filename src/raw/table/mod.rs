@@ -33,9 +33,9 @@ use crossbeam_utils::CachePadded;
 use shard::{KEYS, Shard};
 pub(crate) use tag::KeyHash;
 
-use crate::mark::{Gauge, Level, Mark};
-use crate::once::{OnceBox, try_slice};
-use crate::request::{Hit, Request, Rule, Visit};
+use crate::raw::mark::{Gauge, Level, Mark};
+use crate::raw::once::{OnceBox, try_slice};
+use crate::raw::request::{Hit, Request, Rule, Visit};
 
 type Padded = CachePadded<Shard>;
 type Directory = Box<[OnceBox<Padded>]>;

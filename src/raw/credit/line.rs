@@ -6,8 +6,8 @@
 use core::time::Duration;
 
 use super::GRAIN;
-use crate::mark::{Gauge, Level, STEP, tokens};
 use crate::quota::Quota;
+use crate::raw::mark::{Gauge, Level, STEP, tokens};
 
 #[derive(Clone, Copy)]
 pub(super) struct Line {

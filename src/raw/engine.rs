@@ -2,13 +2,14 @@
 //! program has one copy of it.
 
 use crate::clock::Clock;
-use crate::credit::{CreditClock, Reading};
-use crate::decision::Decision;
-use crate::mark::{Bucket, Level, tokens};
+use crate::limiter::decision::Decision;
+use crate::limiter::stats::Stats;
 use crate::quota::Quota;
-use crate::request::{Hit, Request, Rule, Visit};
-use crate::stats::{Counters, Event, Stats};
-use crate::table::{KeyHash, Table};
+use crate::raw::counters::{Counters, Event};
+use crate::raw::credit::{CreditClock, Reading};
+use crate::raw::mark::{Bucket, Level, tokens};
+use crate::raw::request::{Hit, Request, Rule, Visit};
+use crate::raw::table::{KeyHash, Table};
 
 pub(crate) struct Engine {
     pub(crate) credit: CreditClock,

@@ -1,8 +1,8 @@
 //! One call's dealings with a bucket: a rule, and the time at which to apply it.
 
 use crate::clock::Clock;
-use crate::credit::{CreditClock, Reading};
-use crate::mark::{Bucket, Gauge, Level, Mark};
+use crate::raw::credit::{CreditClock, Reading};
+use crate::raw::mark::{Bucket, Gauge, Level, Mark};
 
 /// What a call makes of a bucket, or `None` to leave it alone. It is pure and may run many times.
 pub(crate) trait Rule: Fn(&Reading, Bucket) -> Option<Bucket> {}

@@ -1,11 +1,5 @@
 //! What a limiter has done, counted exactly (G6).
 
-mod counters;
-#[cfg(feature = "std")]
-mod lanes;
-
-pub(crate) use counters::{Counters, Event};
-
 /// A limiter's counts since it was built, and its size now.
 ///
 /// Each request for tokens is counted in exactly one of the first five fields, except while the

@@ -1,6 +1,6 @@
 //! The highest mark that a shard has evicted, which is where every newcomer starts (T4).
 
-use crate::mark::{Gauge, Mark};
+use crate::raw::mark::{Gauge, Mark};
 use crate::sync::{Acquire, AtomicU64, Relaxed, Release};
 
 pub(super) struct Floor(AtomicU64);

@@ -1,11 +1,14 @@
 //! The counts behind [`Stats`]. Every access is Relaxed: a count publishes nothing but itself.
 
-use super::Stats;
 #[cfg(feature = "std")]
-use super::lanes::Lanes;
+mod lanes;
+
+use crate::limiter::stats::Stats;
 #[cfg(feature = "std")]
-use crate::once::OnceBox;
+use crate::raw::once::OnceBox;
 use crate::sync::{AtomicU64, Relaxed};
+#[cfg(feature = "std")]
+use lanes::Lanes;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Event {
