@@ -18,6 +18,10 @@ pub enum QuotaError {
     },
 }
 
+pub(super) const fn malformed(fault: &'static str) -> QuotaError {
+    QuotaError::Malformed { fault }
+}
+
 impl fmt::Display for QuotaError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let fault = match self {

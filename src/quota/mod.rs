@@ -1,9 +1,12 @@
 //! How fast a bucket refills and how much it holds.
 
+mod decimal;
 mod error;
 #[cfg(feature = "serde")]
 mod serde;
 mod text;
+mod units;
+mod words;
 
 use core::time::Duration;
 
@@ -21,9 +24,20 @@ const DAY: u64 = 24 * HOUR;
 ///
 /// # Text form
 ///
-/// A whole count, `/` or `per`, a period, then optionally `burst` and a whole number; or
-/// `unlimited`. Case and spacing do not matter. The units are `ns`, `us`, `ms`, `s`, `min` (or
-/// `m`), `h`, `day` and `week`, short or spelled out. `Display` parses back to an equal quota.
+/// A count, `/` or `per`, a period, then optionally `burst` and a whole number; or `unlimited`.
+/// Case and spacing do not matter. `Display` parses back to an equal quota.
+///
+/// | Part | Written as |
+/// |---|---|
+/// | Count | `10`, `2.5`, `10,000`, `10k`, `2 million`, `900 requests` |
+/// | Period | `min`, `90s`, `1.5 h`, `1m30s`, `15-minute window`; or `60 rpm`, `5 qps`, `100 daily` |
+/// | Unit | `ns`, `us`, `ms`, `s`, `min`, `h`, `day`, `week`, `month` (30 days), `year` (365), short or spelled out. `m` and `M` are a minute. |
+/// | Burst | `burst 20`, `(burst: 20)`, `with a burst of 20`. Without one it is the count, rounded up. |
+/// | nginx's form | `rate=10r/s burst=20 nodelay`. The burst is the bucket's size: nginx lets one more through. |
+///
+/// A fraction is kept exactly, over a longer period: `2.5/s` is `5/2s burst 3`. A window is a rate
+/// like any other, and [no hard cap](crate::manual::recipes#a-hard-cap-for-a-window). What could be
+/// read in two ways, such as `1.000/h`, is an error.
 ///
 /// ```
 /// use stormgate::Quota;
@@ -32,6 +46,8 @@ const DAY: u64 = 24 * HOUR;
 /// assert_eq!(quota.to_string(), "10/min burst 20");
 /// assert_eq!("10 per minute, burst 20".parse(), Ok(quota));
 /// assert_eq!("10/60s".parse(), Ok(Quota::per_minute(10)));
+/// assert_eq!("2.5 rps".parse::<Quota>()?.to_string(), "5/2s burst 3");
+/// # Ok::<(), stormgate::QuotaError>(())
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Quota {
