@@ -56,6 +56,8 @@ mod wait;
 pub use clock::CoarseClock;
 #[cfg(target_has_atomic = "ptr")]
 pub use clock::ManualClock;
+#[cfg(feature = "std")]
+pub use clock::StdClock;
 #[cfg(feature = "tokio")]
 pub use clock::TokioClock;
 pub use clock::{Clock, DefaultClock};

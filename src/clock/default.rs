@@ -2,8 +2,14 @@ use core::fmt;
 
 /// The clock of a limiter that is given none: the processor's counter, read through `quanta`.
 ///
-/// The first one in a process calibrates itself, which can take up to 200 ms. It need not advance
-/// while the machine sleeps. Without the `quanta` feature the type exists but cannot be made.
+/// The first one in a process is calibrated against the system's clock, which usually takes about
+/// 20 ms and at most 400. The result is rounded so that this clock is never the slower of the two:
+/// whoever sleeps for a quoted wait is not early. It gains a few parts in a million instead. It
+/// does not follow later corrections to the system's pace, as `StdClock` does, and need not advance
+/// while the machine sleeps.
+///
+/// With `std` but without `quanta` it reads a `StdClock`. Without either, the type exists but
+/// cannot be made.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct DefaultClock {
@@ -12,14 +18,15 @@ pub struct DefaultClock {
     /// In 32.32 fixed point. quanta's own scaling is a call that does not inline.
     #[cfg(feature = "quanta")]
     nanos_per_tick: u64,
+    #[cfg(all(feature = "std", not(feature = "quanta")))]
+    source: super::StdClock,
 }
 
 #[cfg(feature = "quanta")]
 impl Default for DefaultClock {
     fn default() -> Self {
         let source = quanta::Clock::new();
-        let nanos_per_tick = source.delta_as_nanos(0, 1 << 32);
-        Self { source, nanos_per_tick }
+        Self { nanos_per_tick: super::calibration::nanos_per_tick(&source), source }
     }
 }
 
@@ -28,6 +35,23 @@ impl super::Clock for DefaultClock {
     #[inline]
     fn now_nanos(&self) -> u64 {
         ((u128::from(self.source.raw()) * u128::from(self.nanos_per_tick)) >> 32) as u64
+    }
+}
+
+#[cfg(all(feature = "std", not(feature = "quanta")))]
+impl Default for DefaultClock {
+    fn default() -> Self {
+        // One origin, since any two of these clocks agree on quanta too.
+        static SOURCE: std::sync::OnceLock<super::StdClock> = std::sync::OnceLock::new();
+        Self { source: SOURCE.get_or_init(super::StdClock::new).clone() }
+    }
+}
+
+#[cfg(all(feature = "std", not(feature = "quanta")))]
+impl super::Clock for DefaultClock {
+    #[inline]
+    fn now_nanos(&self) -> u64 {
+        self.source.now_nanos()
     }
 }
 
