@@ -16,10 +16,11 @@
 //! | Apply several limits at once | [`try_take_all`] |
 //! | Set the capacity, clock or hasher | [`Limiter::builder`] |
 //! | Test without sleeping | [`ManualClock`] |
+//! | Size a limiter, give plans their own quotas, export counters | [The recipes](manual::recipes) |
 //!
 //! # Guarantees
 //!
-//! Each has edges, which the README lists.
+//! Each has edges, which the [manual] lists.
 //!
 //! - **G1, no bypass.** Over any span `T` a key is granted at most `burst + rate × T` tokens,
 //!   however threads interleave and however many other keys arrive.
@@ -33,9 +34,10 @@
 //!
 //! # Features
 //!
-//! `std`, `quanta` (the clock) and `ahash` (the hasher) are on by default. Without them the crate
-//! needs only `alloc`, and you supply a clock and a hasher. `tokio` adds an async wait, and `serde`
-//! reads a [`Quota`] from its text form.
+//! `std`, `quanta` (a quicker clock) and `ahash` (the hasher) are on by default. Without them the
+//! crate needs only `alloc`, and you supply a clock and a hasher. `tokio` adds an async wait.
+//! `serde` puts settings in a config file and counters in a reply. [Targets](manual::targets) has
+//! them all.
 #![no_std]
 #![deny(unsafe_code)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
@@ -63,19 +65,15 @@ pub use clock::TokioClock;
 pub use clock::{Clock, DefaultClock};
 pub use hasher::DefaultHasher;
 pub use limiter::Limiter;
-pub use limiter::builder::{Allocate, BuildError, Builder, WhenFull};
+pub use limiter::builder::{
+    Allocate, BuildError, Builder, ClockSetting, HasherSetting, Unset, WhenFull,
+};
 pub use limiter::decision::Decision;
 pub use limiter::stack::{Claim, Refusal, try_take_all};
 pub use limiter::stats::Stats;
 pub use quota::{Quota, QuotaError};
 pub use wait::{Reservation, Take, WaitError, WaitLimits};
 
-/// Compiles and runs the examples in the README and the manual.
-#[cfg(all(doctest, feature = "tokio"))]
-#[doc = include_str!("../README.md")]
-#[doc = include_str!("../docs/design.md")]
-#[doc = include_str!("../docs/governor.md")]
-#[doc = include_str!("../docs/recipes.md")]
-#[doc = include_str!("../docs/targets.md")]
-#[doc = include_str!("../docs/waiting.md")]
-struct Manual;
+// Its examples run as tests, when the features that they use are on.
+#[cfg(any(all(doc, not(doctest)), all(doctest, feature = "serde", feature = "tokio")))]
+pub mod manual;

@@ -1,7 +1,14 @@
 //! A limiter's settings, and what can be wrong with them.
 
+#[cfg(feature = "serde")]
+mod serde;
+mod unset;
+
 use core::fmt;
 use core::hash::BuildHasher;
+
+use unset::Private;
+pub use unset::{ClockSetting, HasherSetting, Unset};
 
 use crate::clock::Clock;
 use crate::limiter::Limiter;
@@ -13,6 +20,9 @@ pub(crate) const DEFAULT_CAPACITY: usize = 4096;
 const MAX_CAPACITY: usize = 1 << 28;
 
 /// What becomes of a key's debt when the table is so crowded that the key is evicted.
+///
+/// [The recipes](crate::manual::recipes#open-or-closed-when-full) say when to choose which. With
+/// the `serde` feature it is `"inherit"` or `"forgive"` in a config file, in any case.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum WhenFull {
@@ -26,6 +36,9 @@ pub enum WhenFull {
 }
 
 /// When a limiter allocates its table.
+///
+/// With the `serde` feature it is `"up_front"` or `"on_first_use"` in a config file, in any case
+/// and with any or no separators.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Allocate {
@@ -73,6 +86,24 @@ impl core::error::Error for BuildError {}
 /// assert!(limiter.try_take(("chat", "requester")));
 /// # Ok::<(), stormgate::BuildError>(())
 /// ```
+///
+/// A function that builds any builder, whether or not its clock and hasher were set, names
+/// [`ClockSetting`] and [`HasherSetting`]:
+///
+/// ```
+/// use stormgate::{BuildError, Builder, ClockSetting, HasherSetting, Limiter, ManualClock, Quota};
+///
+/// fn for_peers<C: ClockSetting, S: HasherSetting>(
+///     builder: Builder<C, S>,
+/// ) -> Result<Limiter<C::Clock, S::Hasher>, BuildError> {
+///     builder.capacity(1000).build()
+/// }
+///
+/// let builder = Limiter::builder(Quota::per_day(2));
+/// assert!(for_peers(builder.clone())?.try_take("peer"));
+/// assert!(for_peers(builder.clock(ManualClock::new()))?.try_take("peer"));
+/// # Ok::<(), BuildError>(())
+/// ```
 #[derive(Clone)]
 #[must_use = "a builder does nothing until `build` is called"]
 pub struct Builder<C = Unset, S = Unset> {
@@ -81,7 +112,7 @@ pub struct Builder<C = Unset, S = Unset> {
     hasher: S,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 struct Settings {
     quota: Quota,
     capacity: usize,
@@ -143,8 +174,8 @@ impl<C, S> Builder<C, S> {
     {
         Ok(Limiter {
             engine: self.settings.engine()?,
-            clock: self.clock.into_clock(),
-            hasher: self.hasher.into_hasher(),
+            clock: self.clock.into_clock(Private),
+            hasher: self.hasher.into_hasher(Private),
         })
     }
 }
@@ -168,59 +199,11 @@ impl Settings {
 
 impl<C, S> fmt::Debug for Builder<C, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Builder").field("settings", &self.settings).finish_non_exhaustive()
-    }
-}
-
-/// Stands for a default that is made only in `build`, so that a program with its own clock or
-/// seed never calibrates quanta or asks the system for randomness.
-#[derive(Clone, Debug)]
-pub struct Unset;
-
-/// Any [`Clock`], or [`Unset`].
-#[diagnostic::on_unimplemented(
-    message = "call `.clock(..)`, or enable stormgate's `quanta` feature"
-)]
-pub trait ClockSetting {
-    type Clock;
-    fn into_clock(self) -> Self::Clock;
-}
-
-impl<C: Clock> ClockSetting for C {
-    type Clock = C;
-    fn into_clock(self) -> C {
-        self
-    }
-}
-
-#[cfg(feature = "quanta")]
-impl ClockSetting for Unset {
-    type Clock = crate::DefaultClock;
-    fn into_clock(self) -> Self::Clock {
-        Self::Clock::default()
-    }
-}
-
-/// Any [`BuildHasher`], or [`Unset`].
-#[diagnostic::on_unimplemented(
-    message = "call `.hasher(..)`, or enable stormgate's `ahash` and `std` features"
-)]
-pub trait HasherSetting {
-    type Hasher;
-    fn into_hasher(self) -> Self::Hasher;
-}
-
-impl<S: BuildHasher> HasherSetting for S {
-    type Hasher = S;
-    fn into_hasher(self) -> S {
-        self
-    }
-}
-
-#[cfg(all(feature = "ahash", feature = "std"))]
-impl HasherSetting for Unset {
-    type Hasher = crate::DefaultHasher;
-    fn into_hasher(self) -> Self::Hasher {
-        Self::Hasher::default()
+        f.debug_struct("Builder")
+            .field("quota", &self.settings.quota)
+            .field("capacity", &self.settings.capacity)
+            .field("when_full", &self.settings.when_full)
+            .field("allocate", &self.settings.allocate)
+            .finish_non_exhaustive()
     }
 }

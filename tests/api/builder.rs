@@ -1,9 +1,12 @@
 //! Settings, errors and `Debug` output.
 
-use std::hash::{BuildHasherDefault, Hasher};
+use std::hash::{BuildHasherDefault, Hasher, RandomState};
 use std::sync::Arc;
 
-use stormgate::{Allocate, BuildError, Clock, Limiter, ManualClock, Quota, try_take_all};
+use stormgate::{
+    Allocate, BuildError, Builder, Clock, ClockSetting, HasherSetting, Limiter, ManualClock, Quota,
+    try_take_all,
+};
 
 use crate::rig::*;
 
@@ -71,26 +74,52 @@ fn a_weak_hasher_still_spreads_keys() {
 
 #[test]
 fn debug_shows_no_key_and_no_seed() {
-    let (limiter, _) = rig(Quota::per_second(1));
-    let key = "15550001111@s.whatsapp.net";
-    let mut waiter = limiter.take_with(key, 1, WIDE, |_| async {});
-    let shown = [
-        format!("{limiter:?}"),
-        format!("{:?}", limiter.decide(key, 1)),
-        format!("{:?}", limiter.reserve(key, 1, WIDE).unwrap()),
-        format!("{:?}", &mut waiter),
-        format!("{:?}", limiter.claim(key, 1)),
-        format!("{:?}", try_take_all([limiter.claim(key, 1)]).unwrap_err()),
-        format!("{:?}", Limiter::builder(Quota::per_second(1)).hasher(FixedHasher::default())),
+    // If the text is the same for other keys and seeds, it holds nothing of either.
+    let shown = |key: &str| {
+        let builder = Limiter::builder(Quota::per_second(1)).hasher(RandomState::new());
+        let limiter = builder.clone().clock(ManualClock::new()).build().unwrap();
+        [
+            format!("{builder:?}"),
+            format!("{limiter:?}"),
+            format!("{:?}", limiter.decide(key, 1)),
+            format!("{:?}", limiter.reserve(key, 1, WIDE).unwrap()),
+            format!("{:?}", limiter.take_with(key, 1, WIDE, |_| async {})),
+            format!("{:?}", limiter.claim(key, 1)),
+            format!("{:?}", try_take_all([limiter.claim(key, 1)]).unwrap_err()),
+        ]
+    };
+    let texts = shown("15550001111@s.whatsapp.net");
+    assert_eq!(texts, shown("120363000000000001@g.us"));
+    assert!(texts[..2].iter().all(|text| text.contains("1/s")), "{texts:?}");
+    assert!(texts.iter().all(|text| !text.contains("RandomState")), "{texts:?}");
+}
+
+#[test]
+fn a_clock_can_be_boxed_with_or_without_send_and_sync() {
+    fn refills(boxed: impl Clock, clock: &ManualClock) -> [bool; 3] {
+        let builder = Limiter::builder(Quota::per_second(1)).hasher(FixedHasher::default());
+        let limiter = builder.clock(boxed).build().unwrap();
+        [0, 999, 1].map(|millis| {
+            clock.advance(ms(millis));
+            limiter.try_take("k")
+        })
+    }
+    let clock = ManualClock::new();
+    let outcomes = [
+        refills(Box::new(&clock) as Box<dyn Clock>, &clock),
+        refills(Box::new(&clock) as Box<dyn Clock + Send>, &clock),
+        refills(Box::new(&clock) as Box<dyn Clock + Send + Sync>, &clock),
     ];
-    let expected = [
-        "Limiter { quota: Quota(1/s), .. }",
-        "Decision { allowed: true, remaining: 0, first_denial: false, retry_after: Some(0ns) }",
-        "Reservation { delay: 1s, .. }",
-        "Take { waiting: None, .. }",
-        "Claim { .. }",
-        "Refusal { index: 0, decision: Decision { allowed: false, remaining: 0, first_denial: true, retry_after: Some(2s) } }",
-        "Builder { settings: Settings { quota: Quota(1/s), capacity: 4096, when_full: Inherit, allocate: UpFront }, .. }",
-    ];
-    assert_eq!(shown, expected);
+    assert_eq!(outcomes, [[true, false, true]; 3]);
+}
+
+#[test]
+fn a_function_can_build_and_use_any_builder() {
+    fn burst_of<C: ClockSetting, S: HasherSetting>(builder: Builder<C, S>) -> u32 {
+        builder.capacity(1).build().unwrap().available("k")
+    }
+    let builder = Limiter::builder(Quota::per_day(3));
+    #[cfg(all(feature = "quanta", feature = "ahash"))]
+    assert_eq!(burst_of(builder.clone()), 3);
+    assert_eq!(burst_of(builder.clock(ManualClock::new()).hasher(FixedHasher::default())), 3);
 }
