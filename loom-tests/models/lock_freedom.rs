@@ -20,7 +20,8 @@ fn at_every_step(start: fn() -> Rig, stopped: fn(&Rig), meanwhile: fn(&Rig) -> u
                 let result = meanwhile(&other);
                 results.lock().unwrap().push(result);
             };
-            stop_at(Step::Number(step), || stopped(&rig), run);
+            // Past the last step there is no result, which ends the loop.
+            _ = stop_at(Step::Number(step), || stopped(&rig), run);
         });
         if results.lock().unwrap().len() <= step {
             break;

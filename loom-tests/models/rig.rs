@@ -162,11 +162,12 @@ impl Rig {
     /// Stops `work` at its first call of an atomic `method`, while a third thread runs `meanwhile`.
     pub fn interrupt(&self, method: &'static str, work: fn(&Self), meanwhile: fn(&Self)) {
         let rig = self.clone();
-        stop_at(
+        let reached = stop_at(
             Step::First(method),
             || work(self),
             move || race_as(Racer::Third, || meanwhile(&rig)),
         );
+        assert!(reached, "the work never called `{method}`");
     }
 
     /// Runs `here` on this thread and `there` on another.

@@ -16,12 +16,13 @@ thread_local! {
 }
 
 /// Runs `work`, and stops it before `step` until `meanwhile` has finished on another thread. If
-/// `work` has no such step, `meanwhile` does not run.
-pub fn stop_at(step: Step, work: impl FnOnce(), meanwhile: impl FnOnce() + 'static) {
+/// `work` has no such step, `meanwhile` does not run, and the result is `false`.
+#[must_use = "a model whose step is never reached checks nothing"]
+pub fn stop_at(step: Step, work: impl FnOnce(), meanwhile: impl FnOnce() + 'static) -> bool {
     STOP.set(step);
     MEANWHILE.set(Some(Box::new(meanwhile)));
     work();
-    MEANWHILE.set(None);
+    MEANWHILE.take().is_none()
 }
 
 pub(crate) fn before_step(method: &'static str) {
