@@ -69,8 +69,8 @@ pub use limiter::builder::{
     Allocate, BuildError, Builder, ClockSetting, HasherSetting, Unset, WhenFull,
 };
 pub use limiter::decision::Decision;
-pub use limiter::stack::{Claim, Refusal, try_take_all};
-pub use limiter::stats::Stats;
+pub use limiter::stack::{Claim, Refusal, Verdict, decide_all, try_take_all};
+pub use limiter::stats::{Counts, Stats};
 pub use quota::{Quota, QuotaError};
 pub use wait::{Reservation, Take, WaitError, WaitLimits};
 

@@ -5,7 +5,7 @@ use core::hint::black_box;
 
 use crate::clock::Clock;
 use crate::limiter::Limiter;
-use crate::raw::table::KeyHash;
+use crate::raw::KeyHash;
 
 /// How many keys share one reading of the clock and are fetched together.
 const CHUNK: usize = 32;

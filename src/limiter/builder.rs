@@ -13,7 +13,7 @@ pub use unset::{ClockSetting, HasherSetting, Unset};
 use crate::clock::Clock;
 use crate::limiter::Limiter;
 use crate::quota::Quota;
-use crate::raw::engine::Engine;
+use crate::raw::Engine;
 
 pub(crate) const DEFAULT_CAPACITY: usize = 4096;
 /// With more shards, the bits that choose one would overlap those in a tag.

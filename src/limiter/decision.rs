@@ -3,54 +3,28 @@
 use core::fmt;
 use core::time::Duration;
 
-use crate::raw::credit::Wait;
-use crate::raw::mark::Level;
-use crate::raw::request::Visit;
+use crate::raw::Outcome;
 
 /// The outcome of [`Limiter::decide`](crate::Limiter::decide).
+///
+/// Two decisions are equal if all their methods agree.
 #[derive(Clone, Copy)]
 #[must_use = "the request may have been refused"]
-pub struct Decision {
-    allowed: bool,
-    first_denial: bool,
-    remaining: u32,
-    wait: Option<Wait>,
-}
+pub struct Decision(pub(super) Outcome);
 
 impl Decision {
-    pub(crate) const UNLIMITED: Self = Self::allowed(u32::MAX);
-
-    #[inline]
-    const fn allowed(remaining: u32) -> Self {
-        Self { allowed: true, first_denial: false, remaining, wait: Some(Wait::ZERO) }
-    }
-
-    #[inline]
-    pub(crate) fn new(visit: &Visit, cost: Level) -> Self {
-        let left = visit.left();
-        if cost == 0 || visit.takes_tokens() {
-            return Self::allowed(left.whole_tokens());
-        }
-        Self {
-            allowed: false,
-            first_denial: left.denied && !visit.before.denied,
-            remaining: left.whole_tokens(),
-            wait: visit.reading.wait_for(cost, left.level),
-        }
-    }
-
     /// Whether the tokens were taken.
     #[inline]
     #[must_use]
     pub fn is_allowed(&self) -> bool {
-        self.allowed
+        self.0.allowed
     }
 
     /// The whole tokens that the key has left; `u32::MAX` while the quota is unlimited.
     #[inline]
     #[must_use]
     pub fn remaining(&self) -> u32 {
-        self.remaining
+        self.0.remaining()
     }
 
     /// Whether this refusal begins a storm, and so is the one to log.
@@ -64,7 +38,7 @@ impl Decision {
     #[inline]
     #[must_use]
     pub fn is_first_denial(&self) -> bool {
-        self.first_denial
+        self.0.first_denial
     }
 
     /// How long until the same request would pass, if nothing else takes from the key.
@@ -83,17 +57,38 @@ impl Decision {
     /// ```
     #[must_use]
     pub fn retry_after(&self) -> Option<Duration> {
-        self.wait.map(Wait::duration)
+        self.0.retry_after()
+    }
+
+    /// How long until the key's bucket is full again, if nothing else takes from it.
+    ///
+    /// It is rounded up. `None` when it never would be, because the rate is 0.
+    #[must_use]
+    pub fn full_after(&self) -> Option<Duration> {
+        self.0.full_after()
     }
 }
+
+impl PartialEq for Decision {
+    fn eq(&self, other: &Self) -> bool {
+        self.is_allowed() == other.is_allowed()
+            && self.remaining() == other.remaining()
+            && self.is_first_denial() == other.is_first_denial()
+            && self.retry_after() == other.retry_after()
+            && self.full_after() == other.full_after()
+    }
+}
+
+impl Eq for Decision {}
 
 impl fmt::Debug for Decision {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Decision")
-            .field("allowed", &self.allowed)
-            .field("remaining", &self.remaining)
-            .field("first_denial", &self.first_denial)
+            .field("allowed", &self.is_allowed())
+            .field("remaining", &self.remaining())
+            .field("first_denial", &self.is_first_denial())
             .field("retry_after", &self.retry_after())
+            .field("full_after", &self.full_after())
             .finish()
     }
 }

@@ -13,19 +13,18 @@ use crate::clock::{Clock, DefaultClock};
 use crate::hasher::DefaultHasher;
 use crate::limiter::builder::Builder;
 use crate::limiter::decision::Decision;
-use crate::limiter::stats::Stats;
+use crate::limiter::stats::{Counts, Stats};
 use crate::quota::Quota;
-use crate::raw::engine::Engine;
-use crate::raw::mark::tokens;
-use crate::raw::table::KeyHash;
+use crate::raw::{Engine, KeyHash, Outcome};
 
 /// A token bucket for every key, in fixed memory and without locks.
 ///
 /// Every call takes `&self`: share a limiter by reference, in an `Arc` or in a `static`.
 ///
 /// A key is anything that implements [`Hash`]. It is hashed in place and never stored. **Use one
-/// key type per limiter**: `7u32` and `7u64`, or an `IpAddr` and its `Ipv4Addr`, may hash apart
-/// and so get two budgets. A value and a reference to it, or `String` and `&str`, are one key.
+/// key type per limiter**: `7u32` and `7u64`, an `IpAddr` and its `Ipv4Addr`, or `"key"` and its
+/// bytes may hash apart, and so get two budgets. A value and a reference to it, or `String` and
+/// `&str`, are one key.
 ///
 /// ```
 /// use stormgate::{Limiter, Quota};
@@ -47,7 +46,7 @@ impl Limiter {
     ///
     /// If its table cannot be allocated now, it is allocated
     /// [on first use](crate::Allocate::OnFirstUse). Use the builder to get an error instead.
-    #[cfg(all(feature = "quanta", feature = "ahash"))]
+    #[cfg(all(feature = "std", feature = "ahash"))]
     #[must_use]
     pub fn new(quota: Quota) -> Self {
         let mut engine = Engine::new(quota, crate::limiter::builder::DEFAULT_CAPACITY, true);
@@ -73,33 +72,36 @@ impl<C: Clock, S: BuildHasher> Limiter<C, S> {
     #[inline(always)]
     #[must_use = "the request may have been refused"]
     pub fn try_take_n(&self, key: impl Hash, n: u32) -> bool {
-        if self.engine.credit.is_unlimited() {
-            return true;
-        }
-        self.engine.try_take(self.hash(key), n, self.clock.now_nanos(), &self.clock)
+        self.engine.is_unlimited() || self.engine.try_take(self.hash(key), n, &self.clock)
     }
 
     /// Takes as [`try_take_n`](Self::try_take_n) does, and explains the outcome.
     #[inline]
     pub fn decide(&self, key: impl Hash, n: u32) -> Decision {
-        if self.engine.credit.is_unlimited() {
-            return Decision::UNLIMITED;
+        if self.engine.is_unlimited() {
+            return Decision(Outcome::UNLIMITED);
         }
-        self.engine.decide(self.hash(key), n, self.clock.now_nanos(), &self.clock)
+        Decision(self.engine.decide(self.hash(key), n, &self.clock))
+    }
+
+    /// What [`decide`](Self::decide) would say now. It takes nothing, inserts nothing, counts as no
+    /// request and reports no first denial.
+    pub fn peek(&self, key: impl Hash, n: u32) -> Decision {
+        Decision(self.engine.peek(self.hash(key), n, &self.clock))
     }
 
     /// The whole tokens that the key could take now; `u32::MAX` while the quota is unlimited.
     /// It takes nothing, inserts nothing and counts as no request.
     #[must_use]
     pub fn available(&self, key: impl Hash) -> u32 {
-        self.engine.available(self.hash(key), &self.clock)
+        self.peek(key, 0).remaining()
     }
 
     /// Gives `n` tokens back, up to a full bucket: for a send that failed after its take.
     ///
     /// It has no effect while waiters queue on the key, and never adds to another key.
     pub fn refund(&self, key: impl Hash, n: u32) {
-        self.engine.refund(self.hash(key), &self.clock, &|_| tokens(n));
+        self.engine.refund(self.hash(key), n, &self.clock);
     }
 
     /// Fills the key's bucket: for a peer that has recovered. It never adds to another key.
@@ -117,21 +119,39 @@ impl<C: Clock, S: BuildHasher> Limiter<C, S> {
     /// the burst may top up a key that was full; nobody else gains. Do not count on the top-up:
     /// when an idle key's slot is reused, it may fall back to the old burst plus its refill.
     pub fn set_quota(&self, quota: Quota) {
-        self.engine.credit.set_quota(quota, &self.clock);
+        self.engine.set_quota(quota, &self.clock);
     }
 
     /// The quota in force.
     #[must_use]
     pub fn quota(&self) -> Quota {
-        self.engine.credit.quota()
+        self.engine.quota()
     }
 
-    /// The counts so far. This walks the whole table, so keep it out of hot loops.
+    /// The capacity, as it was asked for.
+    #[must_use]
+    pub fn capacity(&self) -> usize {
+        self.engine.capacity()
+    }
+
+    /// The clock that the limiter reads.
+    #[must_use]
+    pub fn clock(&self) -> &C {
+        &self.clock
+    }
+
+    /// The counts so far, at a cost that does not grow with the capacity.
+    #[must_use]
+    pub fn counts(&self) -> Counts {
+        Counts::new(self.engine.totals())
+    }
+
+    /// The counts so far, and the limiter's size. This walks the whole table, so in hot loops use
+    /// [`counts`](Self::counts).
     #[must_use]
     pub fn stats(&self) -> Stats {
-        let mut stats = self.engine.stats(&self.clock);
-        stats.bytes += size_of::<Self>() as u64;
-        stats
+        let bytes = size_of::<Self>() + self.engine.heap_bytes();
+        Stats::new(self.counts(), self.engine.keys_short_of_full(&self.clock), bytes)
     }
 
     #[inline]
@@ -149,8 +169,6 @@ impl<C: Clock, S: BuildHasher> Limiter<C, S> {
 /// Shows the quota, and nothing of the keys, the clock or the hasher's seed.
 impl<C, S> fmt::Debug for Limiter<C, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Limiter")
-            .field("quota", &self.engine.credit.quota())
-            .finish_non_exhaustive()
+        f.debug_struct("Limiter").field("quota", &self.engine.quota()).finish_non_exhaustive()
     }
 }

@@ -6,17 +6,25 @@ use core::hash::{BuildHasher, Hash};
 use crate::clock::Clock;
 use crate::limiter::Limiter;
 use crate::limiter::decision::Decision;
-use crate::raw::credit::Reading;
-use crate::raw::engine::{Engine, take_or_deny};
-use crate::raw::mark::{Gauge, Level, tokens};
-use crate::raw::request::Visit;
-use crate::raw::table::KeyHash;
+use crate::raw::{self, Outcome, Report};
 
 /// Takes every claim or none, and names the first that was refused.
 ///
 /// All the claims are checked before any is charged, so a request that one limit refuses does not
 /// drain the others. If it passes, each limiter counts it as allowed. If not, only the one that
 /// refused counts it, as denied.
+///
+/// ```
+/// use stormgate::{Limiter, Quota, try_take_all};
+///
+/// let pairs = Limiter::new(Quota::per_day(2));
+/// let groups = Limiter::new(Quota::per_day(1));
+/// let resend = |group, asker| try_take_all([pairs.claim((group, asker), 1), groups.claim(group, 1)]);
+///
+/// assert!(resend("group", "first").is_ok());
+/// assert_eq!(resend("group", "second").map_err(|refusal| refusal.index()), Err(1));
+/// assert_eq!(pairs.available(("group", "second")), 2);
+/// ```
 ///
 /// # What other threads can see
 ///
@@ -31,107 +39,54 @@ use crate::raw::table::KeyHash;
 ///
 /// # Errors
 ///
-/// A [`Refusal`] if any limit is short.
-///
-/// ```
-/// use stormgate::{Limiter, Quota, try_take_all};
-///
-/// let pairs = Limiter::new(Quota::per_day(2));
-/// let groups = Limiter::new(Quota::per_day(1));
-/// let resend = |group, asker| try_take_all([pairs.claim((group, asker), 1), groups.claim(group, 1)]);
-///
-/// assert!(resend("group", "first").is_ok());
-/// assert_eq!(resend("group", "second").map_err(|refusal| refusal.index()), Err(1));
-/// assert_eq!(pairs.available(("group", "second")), 2);
-/// ```
+/// A [`Refusal`] if any limit is short. To learn when all of them will pass, use [`decide_all`].
 pub fn try_take_all<const N: usize>(claims: [Claim<'_>; N]) -> Result<(), Refusal> {
-    take_all(&claims, &mut [None; N])
-}
-
-/// What an undo must know of the moment when a claim was charged.
-#[derive(Clone, Copy)]
-struct Charge {
-    gauge: Gauge,
-    retunes: u64,
-}
-
-fn take_all(claims: &[Claim<'_>], charges: &mut [Option<Charge>]) -> Result<(), Refusal> {
-    for (index, claim) in claims.iter().enumerate() {
-        claim.check(index)?;
-    }
-    for (index, claim) in claims.iter().enumerate() {
-        match claim.charge(index) {
-            Ok(charge) => charges[index] = charge,
-            Err(refusal) => {
-                for (claim, charge) in claims.iter().zip(charges) {
-                    charge.inspect(|charge| claim.undo(*charge));
-                }
-                return Err(refusal);
-            }
+    match take_all(&claims, Report::FirstRefused) {
+        Verdict { index: Some(index), decision } if !decision.is_allowed() => {
+            Err(Refusal { index, decision })
         }
+        _ => Ok(()),
     }
-    for (claim, _) in claims.iter().zip(charges).filter(|(_, charge)| charge.is_some()) {
-        claim.engine.count_take(true);
+}
+
+/// Takes every claim or none, as [`try_take_all`] does, and answers for all of them together.
+///
+/// A refusal has the longest wait of the limits that are short, and only that limiter counts it. A
+/// grant has the tightest remainder. The number of claims need not be known until run time.
+///
+/// ```
+/// use std::time::Duration;
+/// use stormgate::{Limiter, Quota, decide_all};
+///
+/// let limits = vec![Limiter::new(Quota::per_second(1)), Limiter::new(Quota::per_hour(1))];
+/// let claims: Vec<_> = limits.iter().map(|limit| limit.claim("client", 1)).collect();
+///
+/// assert!(decide_all(&claims).is_allowed());
+/// let verdict = decide_all(&claims);
+/// assert_eq!(verdict.index(), Some(1));
+/// assert!(verdict.decision().retry_after() > Some(Duration::from_secs(3000)));
+/// ```
+pub fn decide_all(claims: &[Claim<'_>]) -> Verdict {
+    take_all(claims, Report::LongestWait)
+}
+
+fn take_all(claims: &[Claim<'_>], report: Report) -> Verdict {
+    match raw::take_all(claims.iter().map(|claim| &claim.0), report) {
+        Some((index, outcome)) => Verdict { index: Some(index), decision: Decision(outcome) },
+        None => Verdict { index: None, decision: Decision(Outcome::UNLIMITED) },
     }
-    Ok(())
 }
 
 impl<C: Clock, S: BuildHasher> Limiter<C, S> {
-    /// A request for `n` of the key's tokens, to pass to [`try_take_all`].
+    /// A request for `n` of the key's tokens, to pass to [`try_take_all`] or [`decide_all`].
     pub fn claim(&self, key: impl Hash, n: u32) -> Claim<'_> {
-        Claim { engine: &self.engine, clock: &self.clock, key: self.hash(key), cost: tokens(n) }
+        Claim(raw::Claim::new(&self.engine, &self.clock, self.hash(key), n))
     }
 }
 
-/// One limit's part in [`try_take_all`], from [`Limiter::claim`].
-#[must_use = "a claim takes nothing until it is passed to `try_take_all`"]
-pub struct Claim<'a> {
-    engine: &'a Engine,
-    clock: &'a dyn Clock,
-    key: KeyHash,
-    cost: Level,
-}
-
-impl Claim<'_> {
-    /// Refuses as `decide` would, but takes nothing.
-    fn check(&self, index: usize) -> Result<(), Refusal> {
-        let visit = self.engine.visit_now(self.key, self.clock, &|reading, bucket| {
-            take_or_deny(reading, bucket, self.cost).filter(|after| after.level == bucket.level)
-        });
-        self.pass_if(self.cost == 0 || visit.before.level >= self.cost, &visit, index)
-    }
-
-    /// `None` if the quota is unlimited.
-    fn charge(&self, index: usize) -> Result<Option<Charge>, Refusal> {
-        let retunes = self.engine.credit.retunes();
-        let visit = self.engine.visit_now(self.key, self.clock, &|reading, bucket| {
-            take_or_deny(reading, bucket, self.cost)
-        });
-        self.pass_if(self.cost == 0 || visit.takes_tokens(), &visit, index)?;
-        Ok((!visit.reading.unlimited).then_some(Charge { gauge: visit.reading.gauge, retunes }))
-    }
-
-    /// Returns only what the clock cannot have replaced. The bucket may have been filled and
-    /// drained again while this thread was stopped, and a whole refund would then be a bypass (G1).
-    fn undo(&self, charge: Charge) {
-        let unreplaced = |now: &Reading| {
-            // A burst that was lowered and raised again leaves no trace in the gauges.
-            if self.engine.credit.retunes() - charge.retunes > 1 {
-                return 0;
-            }
-            self.cost - now.gauge.refilled_since(charge.gauge).min(self.cost as u64) as Level
-        };
-        self.engine.refund(self.key, self.clock, &unreplaced);
-    }
-
-    fn pass_if(&self, passes: bool, visit: &Visit, index: usize) -> Result<(), Refusal> {
-        if passes || visit.reading.unlimited {
-            return Ok(());
-        }
-        self.engine.count_take(false);
-        Err(Refusal { index, decision: Decision::new(visit, self.cost) })
-    }
-}
+/// One limit's part in [`try_take_all`] or [`decide_all`], from [`Limiter::claim`].
+#[must_use = "a claim takes nothing until it is passed to `try_take_all` or `decide_all`"]
+pub struct Claim<'a>(raw::Claim<'a>);
 
 impl fmt::Debug for Claim<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -139,8 +94,37 @@ impl fmt::Debug for Claim<'_> {
     }
 }
 
+/// The outcome of [`decide_all`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use = "the request may have been refused"]
+pub struct Verdict {
+    index: Option<usize>,
+    decision: Decision,
+}
+
+impl Verdict {
+    /// Whether every claim was taken.
+    #[must_use]
+    pub fn is_allowed(&self) -> bool {
+        self.decision.is_allowed()
+    }
+
+    /// The decision with the longest wait, or after a grant the one with the fewest tokens left.
+    /// With no claims, it is that of an unlimited quota.
+    pub fn decision(&self) -> Decision {
+        self.decision
+    }
+
+    /// The position of the claim whose decision that is, from 0, and the first of equals. `None`
+    /// if there were no claims.
+    #[must_use]
+    pub fn index(&self) -> Option<usize> {
+        self.index
+    }
+}
+
 /// Which limit refused a [`try_take_all`], and why.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Refusal {
     index: usize,
     decision: Decision,

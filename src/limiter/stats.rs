@@ -1,27 +1,61 @@
 //! What a limiter has done, counted exactly (G6).
 
-/// A limiter's counts since it was built, and its size now.
-///
-/// Each request for tokens is counted in exactly one of the first five fields, except while the
-/// quota is unlimited. The fields are read one after another, not at one instant.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Stats {
+use crate::raw::{Event, Totals};
+
+/// Declares [`Counts`], and [`Stats`] with the same counters, each from its event.
+macro_rules! counters {
+    ($($(#[$doc:meta])* $name:ident: $event:ident,)*) => {
+        /// A limiter's counts since it was built, from [`Limiter::counts`](crate::Limiter::counts).
+        ///
+        /// Each request for tokens is counted in exactly one of the first five fields, except while
+        /// the quota is unlimited. The fields are read one after another, not at one instant.
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub struct Counts {
+            $($(#[$doc])* pub $name: u64,)*
+        }
+
+        /// A limiter's [`Counts`], and its size now, from [`Limiter::stats`](crate::Limiter::stats).
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub struct Stats {
+            $($(#[$doc])* pub $name: u64,)*
+            /// Keys in the table that are short of a full bucket now.
+            pub keys: u64,
+            /// The limiter's own size and all that it has allocated, without the allocator's overhead.
+            pub bytes: u64,
+        }
+
+        impl Counts {
+            pub(super) fn new(totals: Totals) -> Self {
+                Self { $($name: totals.of(Event::$event),)* }
+            }
+        }
+
+        impl Stats {
+            pub(super) fn new(counts: Counts, keys: usize, bytes: usize) -> Self {
+                Self { $($name: counts.$name,)* keys: keys as u64, bytes: bytes as u64 }
+            }
+        }
+    };
+}
+
+counters! {
     /// Requests granted at once.
-    pub allowed: u64,
-    /// Reservations granted with a delay, whether or not they were cancelled later.
-    pub delayed: u64,
+    allowed: Allowed,
+    /// Waits accepted with a delay, whether or not they were given up later.
+    delayed: Delayed,
     /// Takes that were refused, and waits that could never end.
-    pub denied: u64,
+    denied: Denied,
     /// Waits refused because too many were queued.
-    pub queue_full: u64,
+    queue_full: QueueFull,
     /// Waits refused because they would last too long.
-    pub timed_out: u64,
-    /// Keys that lost their slot while short of a full bucket. If it keeps rising, the capacity
-    /// is too small for the traffic.
-    pub evicted_in_debt: u64,
-    /// Keys in the table that are short of a full bucket now.
-    pub keys: u64,
-    /// The limiter's own size and all that it has allocated, without the allocator's overhead.
-    pub bytes: u64,
+    timed_out: TimedOut,
+    /// Those of `delayed` that gave up or ran out of time while they waited.
+    abandoned: Abandoned,
+    /// Refusals that a full bucket would not have had, of a key with no slot. If it rises,
+    /// strangers are paying for an overload, and the capacity is too small for the traffic.
+    crowded_out: CrowdedOut,
+    /// Keys that lost their slot while short of a full bucket: the first sign of an overload.
+    evicted_in_debt: EvictedInDebt,
 }

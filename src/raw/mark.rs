@@ -67,6 +67,11 @@ impl Mark {
     pub(crate) fn position(self) -> u64 {
         self.0 & !FLAGS
     }
+
+    /// The same bucket with `amount` more tokens.
+    pub(crate) fn moved_back(self, amount: Level) -> Self {
+        Self(self.0.wrapping_sub(amount as u64))
+    }
 }
 
 /// A mark as read at one instant.
@@ -78,6 +83,12 @@ pub(crate) struct Bucket {
 }
 
 impl Bucket {
+    /// Whether it can pay `cost`. Any bucket can pay nothing, even one with a queue.
+    #[inline]
+    pub(crate) fn holds(self, cost: Level) -> bool {
+        self.level >= cost || cost == 0
+    }
+
     #[inline]
     pub(crate) fn whole_tokens(self) -> u32 {
         (self.level.max(0) / TOKEN) as u32
@@ -129,6 +140,12 @@ impl Gauge {
     #[inline]
     pub(crate) fn position(self, level: Level) -> u64 {
         self.horizon.wrapping_sub(Self::age_holding(level))
+    }
+
+    /// The level of a bucket whose mark stands at `position`, not clamped to the burst.
+    #[expect(dead_code, reason = "for the live queue")]
+    pub(crate) fn level_at(self, position: u64) -> Level {
+        self.position(0).wrapping_sub(position) as Level
     }
 
     #[inline]

@@ -1,9 +1,33 @@
-//! The limiter once its key is hashed.
+//! The limiter once its key is hashed. Nothing here is generic over keys or hashers, so a program
+//! has one copy of it, and only [`Engine`] and the values that it returns are seen from above.
+//!
+//! Each module knows only those below it:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `stack`, `turns`, `takes` | The engine's calls, each as a rule from one bucket to the next |
+//! | `engine` | Holds the parts, and applies a rule to a key |
+//! | `table` | Shard to slot |
+//! | `request`, `outcome`, `rule` | Mark to decision |
+//! | `credit` | Time to credit |
+//! | `mark`, `counters`, `once` | A bucket's word, the counts, and memory installed by CAS |
 
-pub(crate) mod counters;
-pub(crate) mod credit;
-pub(crate) mod engine;
-pub(crate) mod mark;
-pub(crate) mod once;
-pub(crate) mod request;
-pub(crate) mod table;
+mod counters;
+mod credit;
+mod engine;
+mod mark;
+mod once;
+mod outcome;
+mod request;
+mod rule;
+mod stack;
+mod table;
+mod takes;
+mod turns;
+
+pub(crate) use counters::{Event, Totals};
+pub(crate) use engine::Engine;
+pub(crate) use outcome::Outcome;
+pub(crate) use stack::{Claim, Report, take_all};
+pub(crate) use table::KeyHash;
+pub(crate) use turns::{Patience, Turn, Unbooked};

@@ -2,67 +2,30 @@
 
 use crate::clock::Clock;
 use crate::raw::credit::{CreditClock, Reading};
-use crate::raw::mark::{Bucket, Gauge, Level, Mark};
-
-/// What a call makes of a bucket, or `None` to leave it alone. It is pure and may run many times.
-pub(crate) trait Rule: Fn(&Reading, Bucket) -> Option<Bucket> {}
-impl<F: Fn(&Reading, Bucket) -> Option<Bucket>> Rule for F {}
-
-/// What a call found, and what it does about it.
-#[derive(Clone, Copy)]
-pub(crate) struct Visit {
-    pub(crate) reading: Reading,
-    pub(crate) before: Bucket,
-    pub(crate) after: Option<Bucket>,
-}
-
-impl Visit {
-    /// The bucket as the visit leaves it.
-    #[inline]
-    pub(crate) fn left(&self) -> Bucket {
-        self.after.unwrap_or(self.before)
-    }
-
-    #[inline]
-    pub(crate) fn takes_tokens(&self) -> bool {
-        self.left().level < self.before.level
-    }
-
-    pub(crate) fn adds_tokens(&self) -> bool {
-        self.left().level > self.before.level
-    }
-
-    /// The outcome for a key that cannot be given a slot: it holds nothing, and nothing is written.
-    pub(crate) fn without_room(self) -> Self {
-        Self {
-            before: Bucket { level: self.before.level.min(0), denied: false },
-            after: None,
-            ..self
-        }
-    }
-}
+use crate::raw::mark::{Gauge, Level, Mark};
+use crate::raw::rule::{Rule, Visit};
 
 /// A take of at least one token, as the hit path sees it.
 #[derive(Clone, Copy)]
-pub(crate) struct Hit<'a> {
-    pub(crate) credit: &'a CreditClock,
-    pub(crate) now: u64,
-    pub(crate) cost: Level,
+pub(super) struct Hit<'a> {
+    pub(super) credit: &'a CreditClock,
+    pub(super) now: u64,
+    pub(super) cost: Level,
 }
 
-pub(crate) struct Request<'a, R> {
-    pub(crate) credit: &'a CreditClock,
-    pub(crate) clock: &'a dyn Clock,
+pub(super) struct Request<'a, R> {
+    pub(super) credit: &'a CreditClock,
+    pub(super) clock: &'a dyn Clock,
     /// The latest reading of `clock`.
-    pub(crate) now: u64,
-    pub(crate) rule: R,
-    pub(crate) evicted_in_debt: u32,
+    pub(super) now: u64,
+    pub(super) rule: R,
+    pub(super) evicted_in_debt: u32,
 }
 
 impl<R: Rule> Request<'_, R> {
     /// Applies the rule to a mark that has just been loaded (C4).
     #[inline(always)]
-    pub(crate) fn judge(&mut self, mark: Mark) -> Visit {
+    pub(super) fn judge(&mut self, mark: Mark) -> Visit {
         if let Some(reading) = self.credit.read_steady(self.now) {
             let visit = self.judge_by(reading, mark);
             if visit.takes_tokens() && visit.left().level >= 0 {
@@ -76,15 +39,18 @@ impl<R: Rule> Request<'_, R> {
     }
 
     /// A gauge for the marks loaded so far (C4).
-    pub(crate) fn gauge(&self) -> Gauge {
+    pub(super) fn gauge(&self) -> Gauge {
         self.credit.read(self.now, self.clock).gauge
     }
 
     #[inline(always)]
     fn judge_by(&self, reading: Reading, mark: Mark) -> Visit {
-        let before = reading.gauge.bucket(mark);
+        let before = reading.bucket(mark);
         let after =
             (self.rule)(&reading, before).filter(|after| *after != before && !reading.unlimited);
-        Visit { reading, before, after }
+        if let Some(after) = after {
+            self.credit.note_queue(-after.level);
+        }
+        Visit { reading, before, after, stranger: false }
     }
 }

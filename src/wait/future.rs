@@ -8,8 +8,7 @@ use core::time::Duration;
 
 use super::{Reservation, WaitError, WaitLimits};
 use crate::clock::Clock;
-use crate::raw::engine::Engine;
-use crate::raw::table::KeyHash;
+use crate::raw::{Engine, KeyHash};
 
 pin_project_lite::pin_project! {
     /// A wait for tokens, from `Limiter::take` or [`Limiter::take_with`](crate::Limiter::take_with).

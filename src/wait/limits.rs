@@ -3,8 +3,7 @@
 use core::fmt;
 use core::time::Duration;
 
-use crate::raw::credit::Reading;
-use crate::raw::mark::{LONGEST_QUEUE, Level};
+use crate::raw::{Patience, Unbooked};
 
 /// How much waiting a caller will put up with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,22 +22,8 @@ impl WaitLimits {
         Self { max_wait, max_waiters }
     }
 
-    /// The delay for `cost` from a bucket at `level`, if these limits accept it.
-    pub(super) fn delay(
-        self,
-        reading: &Reading,
-        level: Level,
-        cost: Level,
-    ) -> Result<Duration, WaitError> {
-        if level >= cost {
-            return Ok(Duration::ZERO);
-        }
-        let wait = reading.wait_for(cost, level).ok_or(WaitError::Never)?;
-        let waiters = level.min(0).unsigned_abs().div_ceil(cost as u64);
-        if waiters >= self.max_waiters.into() || cost - level > LONGEST_QUEUE {
-            return Err(WaitError::QueueFull);
-        }
-        Some(wait.duration()).filter(|delay| *delay <= self.max_wait).ok_or(WaitError::TimedOut)
+    pub(super) fn patience(self) -> Patience {
+        Patience { max_wait: self.max_wait, max_waiters: self.max_waiters }
     }
 }
 
@@ -55,6 +40,16 @@ pub enum WaitError {
     TimedOut,
     /// The wait could never end: `n` is over the burst, or the rate is 0 and too few tokens remain.
     Never,
+}
+
+impl WaitError {
+    pub(super) fn new(cause: Unbooked) -> Self {
+        match cause {
+            Unbooked::QueueFull => Self::QueueFull,
+            Unbooked::TimedOut => Self::TimedOut,
+            Unbooked::Never => Self::Never,
+        }
+    }
 }
 
 impl fmt::Display for WaitError {

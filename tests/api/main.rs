@@ -6,6 +6,7 @@ mod denial;
 mod eviction;
 mod giving_back;
 mod quota;
+mod reading_back;
 mod reported_faults;
 mod retunes;
 mod rig;

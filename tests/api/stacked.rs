@@ -1,8 +1,8 @@
-//! `try_take_all`.
+//! `try_take_all` and `decide_all`.
 
 use std::cell::Cell;
 
-use stormgate::{Limiter, ManualClock, Quota, try_take_all};
+use stormgate::{Limiter, ManualClock, Quota, decide_all, try_take_all};
 
 use crate::rig::*;
 
@@ -103,4 +103,31 @@ fn an_undo_returns_only_what_nothing_has_replaced() {
 fn clamp_and_drain(limiter: &TestLimiter) {
     limiter.set_quota(Quota::per_second(1));
     assert!(limiter.try_take("k"));
+}
+
+#[test]
+fn a_refused_verdict_has_the_longest_wait() {
+    let [(second, _), (hour, _), (never, _)] =
+        [Quota::per_second(1), Quota::per_hour(1), Quota::per_second(0).with_burst(1)].map(drained);
+    let verdict = decide_all(&[second.claim("k", 1), hour.claim("k", 1), second.claim("new", 1)]);
+    assert_eq!((verdict.index(), verdict.decision().retry_after()), (Some(1), Some(secs(3600))));
+    assert!(!verdict.is_allowed() && verdict.decision().is_first_denial());
+    assert_eq!([second.counts().denied, hour.counts().denied], [0, 1]);
+    assert_eq!(second.available("new"), 1);
+
+    let verdict = decide_all(&[hour.claim("k", 1), never.claim("k", 1), second.claim("k", 1)]);
+    assert_eq!((verdict.index(), verdict.decision().retry_after()), (Some(1), None));
+}
+
+#[test]
+fn an_allowed_verdict_has_the_tightest_remainder() {
+    let limiters = [9, 4, 4, 7].map(|count| rig(Quota::per_second(count)).0);
+    let (off, _) = rig(Quota::unlimited());
+    let claims: Vec<_> = [&off].into_iter().chain(&limiters).map(|it| it.claim("k", 3)).collect();
+    let verdict = decide_all(&claims);
+    assert!(verdict.is_allowed());
+    assert_eq!((verdict.index(), verdict.decision().remaining()), (Some(2), 1));
+    assert_eq!(limiters.each_ref().map(|limiter| limiter.available("k")), [6, 1, 1, 4]);
+    assert_eq!(limiters.each_ref().map(|limiter| limiter.counts().allowed), [1; 4]);
+    assert!(decide_all(&[]).is_allowed() && decide_all(&[]).index().is_none());
 }

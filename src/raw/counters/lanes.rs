@@ -9,8 +9,7 @@ use core::cell::Cell;
 
 use crossbeam_utils::CachePadded;
 
-use super::Stats;
-use super::{Event, Tally};
+use super::tally::{Event, Tally, Totals};
 use crate::sync::{AtomicU64, Relaxed, size, thread_local};
 
 /// As many as fit in the 6 KiB that a limiter may take for its first key.
@@ -53,12 +52,11 @@ impl Lanes {
         }
     }
 
-    pub(super) fn add_to(&self, stats: &mut Stats) {
+    pub(super) fn add_to(&self, totals: &mut Totals) {
         for lane in &self.0 {
-            lane.owner.add_to(stats);
-            lane.guests.add_to(stats);
+            lane.owner.add_to(totals);
+            lane.guests.add_to(totals);
         }
-        stats.bytes += size_of::<Self>() as u64;
     }
 }
 

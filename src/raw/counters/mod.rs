@@ -1,57 +1,16 @@
-//! The counts behind [`Stats`]. Every access is Relaxed: a count publishes nothing but itself.
+//! Exact counts of events (G6). Every access is Relaxed: a count publishes nothing but itself.
 
 #[cfg(feature = "std")]
 mod lanes;
+mod tally;
 
-use crate::limiter::stats::Stats;
-#[cfg(feature = "std")]
-use crate::raw::once::OnceBox;
-use crate::sync::{AtomicU64, Relaxed};
 #[cfg(feature = "std")]
 use lanes::Lanes;
+use tally::Tally;
+pub(crate) use tally::{Event, Totals};
 
-#[derive(Clone, Copy)]
-pub(crate) enum Event {
-    Allowed,
-    Delayed,
-    Denied,
-    QueueFull,
-    TimedOut,
-    EvictedInDebt,
-}
-
-#[derive(Default)]
-pub(super) struct Tally([AtomicU64; 6]);
-
-impl Tally {
-    pub(super) fn add(&self, event: Event) {
-        self.0[event as usize].fetch_add(1, Relaxed);
-    }
-
-    /// For a tally that only this thread writes.
-    #[cfg(feature = "std")]
-    #[inline]
-    pub(super) fn add_alone(&self, event: Event) {
-        let count = &self.0[event as usize];
-        count.store(count.load(Relaxed).wrapping_add(1), Relaxed);
-    }
-
-    // Inlined, it is unrolled for every lane, which costs 3 KiB of code.
-    #[inline(never)]
-    pub(super) fn add_to(&self, stats: &mut Stats) {
-        let totals = [
-            (Event::Allowed, &mut stats.allowed),
-            (Event::Delayed, &mut stats.delayed),
-            (Event::Denied, &mut stats.denied),
-            (Event::QueueFull, &mut stats.queue_full),
-            (Event::TimedOut, &mut stats.timed_out),
-            (Event::EvictedInDebt, &mut stats.evicted_in_debt),
-        ];
-        for (event, total) in totals {
-            *total = total.wrapping_add(self.0[event as usize].load(Relaxed));
-        }
-    }
-}
+#[cfg(feature = "std")]
+use crate::raw::once::OnceBox;
 
 pub(crate) struct Counters {
     #[cfg(feature = "std")]
@@ -85,15 +44,22 @@ impl Counters {
         self.count_without_own_lane(event);
     }
 
-    /// The counts, and the heap that they take in `bytes`.
-    pub(crate) fn stats(&self) -> Stats {
-        let mut stats = Stats::default();
-        self.common.add_to(&mut stats);
+    pub(crate) fn totals(&self) -> Totals {
+        let mut totals = Totals::default();
+        self.common.add_to(&mut totals);
         #[cfg(feature = "std")]
         if let Some(lanes) = self.lanes.get() {
-            lanes.add_to(&mut stats);
+            lanes.add_to(&mut totals);
         }
-        stats
+        totals
+    }
+
+    pub(crate) fn heap_bytes(&self) -> usize {
+        #[cfg(feature = "std")]
+        if let Some(lanes) = self.lanes.get() {
+            return size_of_val(lanes);
+        }
+        0
     }
 
     #[cold]

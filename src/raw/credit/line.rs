@@ -7,7 +7,7 @@ use core::time::Duration;
 
 use super::GRAIN;
 use crate::quota::Quota;
-use crate::raw::mark::{Gauge, Level, STEP, tokens};
+use crate::raw::mark::{Bucket, Gauge, Level, Mark, STEP, tokens};
 
 #[derive(Clone, Copy)]
 pub(super) struct Line {
@@ -24,7 +24,8 @@ impl Line {
         // Rounded up, so that a whole period yields its whole count. The excess over the
         // clock's entire range is under 2^-20 token.
         let slope = widen(tokens(quota.tokens)).div_ceil(quota.period_nanos.max(1).into());
-        Self { base: 0, slope, full_age: Gauge::age_holding(tokens(quota.burst)) }
+        let burst = if quota.is_unlimited() { u32::MAX } else { quota.burst };
+        Self { base: 0, slope, full_age: Gauge::age_holding(tokens(burst)) }
     }
 
     #[inline]
@@ -43,9 +44,7 @@ impl Line {
         Reading {
             gauge: Gauge::new((credit >> 64) as u64, self.full_age),
             unlimited,
-            fraction: credit % widen(STEP),
-            slope: self.slope,
-            lag,
+            pace: Pace { fraction: credit % widen(STEP), slope: self.slope, lag },
         }
     }
 }
@@ -60,47 +59,57 @@ pub(super) fn widen(level: Level) -> u128 {
 pub(crate) struct Reading {
     pub(crate) gauge: Gauge,
     pub(crate) unlimited: bool,
-    /// The credit too fine for the gauge.
-    fraction: u128,
-    slope: u128,
-    /// How far the clock is behind the time that this reading is for.
-    lag: u64,
+    pub(crate) pace: Pace,
 }
 
 impl Reading {
+    /// While the quota is unlimited, every bucket is full.
+    #[inline]
+    pub(crate) fn bucket(&self, mark: Mark) -> Bucket {
+        self.gauge.bucket(if self.unlimited { Mark::NONE } else { mark })
+    }
+
     /// The most that a bucket can look short by because another thread read a later time.
     #[inline]
     pub(crate) fn slack(&self) -> Level {
-        ((self.slope * u128::from(GRAIN)) >> 64) as Level + STEP
+        ((self.pace.slope * u128::from(GRAIN)) >> 64) as Level + STEP
     }
 
-    /// The wait until a bucket at `level`, which is less than `cost`, holds `cost`. `None` is never.
-    #[inline]
-    pub(crate) fn wait_for(&self, cost: Level, level: Level) -> Option<Wait> {
-        (cost <= self.gauge.burst() && self.slope != 0).then(|| Wait {
-            credit: widen(cost - level) - self.fraction,
-            slope: self.slope,
-            lag: self.lag,
-        })
+    /// The wait until a bucket at `level` holds `cost`. `None` is never.
+    pub(crate) fn wait_for(&self, cost: Level, level: Level) -> Option<Duration> {
+        (cost <= self.gauge.burst()).then(|| self.pace.time_to_gain(cost - level))?
+    }
+
+    /// What a bucket gains in `span`, rounded up to a step, or `Level::MAX`.
+    #[expect(dead_code, reason = "for the live queue")]
+    pub(crate) fn refill(&self, span: Duration) -> Level {
+        let credit = self.pace.slope.saturating_mul(span.as_nanos());
+        Level::try_from(credit.div_ceil(widen(STEP)) * STEP as u128).unwrap_or(Level::MAX)
     }
 }
 
-/// A wait, left undivided because most callers never ask for it.
+/// How fast the credit grows from one instant on.
 #[derive(Clone, Copy)]
-pub(crate) struct Wait {
-    credit: u128,
+pub(crate) struct Pace {
+    /// The credit too fine for the gauge.
+    fraction: u128,
     slope: u128,
+    /// How far the clock is behind that instant.
     lag: u64,
 }
 
-impl Wait {
-    pub(crate) const ZERO: Self = Self { credit: 0, slope: 1, lag: 0 };
+impl Pace {
+    pub(crate) const STILL: Self = Self { fraction: 0, slope: 0, lag: 0 };
 
-    /// Rounded up, so that a take after it passes.
-    pub(crate) fn duration(self) -> Duration {
+    /// Rounded up, so that a take after it passes. `None` is never.
+    pub(crate) fn time_to_gain(self, amount: Level) -> Option<Duration> {
         const SECOND: u128 = 1_000_000_000;
-        let nanos = self.credit.div_ceil(self.slope) + u128::from(self.lag);
-        u64::try_from(nanos / SECOND)
-            .map_or(Duration::MAX, |secs| Duration::new(secs, (nanos % SECOND) as u32))
+        if amount <= 0 {
+            return Some(Duration::ZERO);
+        }
+        let credit = (self.slope != 0).then(|| widen(amount) - self.fraction)?;
+        let nanos = credit.div_ceil(self.slope) + u128::from(self.lag);
+        let seconds = u64::try_from(nanos / SECOND);
+        Some(seconds.map_or(Duration::MAX, |secs| Duration::new(secs, (nanos % SECOND) as u32)))
     }
 }

@@ -18,7 +18,7 @@ mod retune;
 mod words;
 
 use line::Line;
-pub(crate) use line::{Reading, Wait};
+pub(crate) use line::{Pace, Reading};
 use retune::Retune;
 use words::SharedLine;
 

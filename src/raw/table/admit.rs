@@ -5,7 +5,8 @@ use super::shard::{HOMES, SLOTS, Shard, WAYS, apply, next_home};
 use super::slot::Seen;
 use super::tag::{KeyHash, Tag};
 use crate::raw::mark::{Gauge, Mark};
-use crate::raw::request::{Request, Rule, Visit};
+use crate::raw::request::Request;
+use crate::raw::rule::{Rule, Visit};
 
 const VACANT: u64 = u64::MAX;
 
@@ -23,7 +24,7 @@ impl Shard {
     ) -> Option<Visit> {
         // T4: loaded after the miss, the floor covers whatever debt this key left with.
         let floor = self.floor.load();
-        let visit = request.judge(floor);
+        let visit = Visit { stranger: true, ..request.judge(floor) };
         if hand.is_open(at_hand) {
             return self.move_in(key, hand.slot(), at_hand, visit);
         }
@@ -47,7 +48,7 @@ impl Shard {
         };
         if gauge.bucket(seen.mark).level < 0 {
             // Every slot has waiters, unless our time is out of date. Quote the shortest queue.
-            let queue = request.judge(seen.mark);
+            let queue = Visit { stranger: true, ..request.judge(seen.mark) };
             return (queue.before.level < 0).then(|| queue.without_room());
         }
         if visit.after.is_none() {

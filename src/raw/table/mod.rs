@@ -33,15 +33,18 @@ use crossbeam_utils::CachePadded;
 use shard::{KEYS, Shard};
 pub(crate) use tag::KeyHash;
 
-use crate::raw::mark::{Gauge, Level, Mark};
+use crate::raw::credit::Reading;
+use crate::raw::mark::{Level, Mark};
 use crate::raw::once::{OnceBox, try_slice};
-use crate::raw::request::{Hit, Request, Rule, Visit};
+use crate::raw::request::{Hit, Request};
+use crate::raw::rule::{Rule, Visit};
 
 type Padded = CachePadded<Shard>;
 type Directory = Box<[OnceBox<Padded>]>;
 
 /// Its shards are either all in `up_front`, or in `on_first_use` as keys reach them.
-pub(crate) struct Table {
+pub(super) struct Table {
+    capacity: usize,
     shards: usize,
     up_front: Box<[Padded]>,
     on_first_use: OnceBox<Directory>,
@@ -51,8 +54,9 @@ pub(crate) struct Table {
 
 impl Table {
     /// A table that allocates on first use.
-    pub(crate) fn new(capacity: usize, inherit: bool) -> Self {
+    pub(super) fn new(capacity: usize, inherit: bool) -> Self {
         Self {
+            capacity,
             shards: capacity.div_ceil(KEYS),
             up_front: Box::default(),
             on_first_use: OnceBox::new(),
@@ -61,30 +65,30 @@ impl Table {
     }
 
     /// Allocates every shard of a new table. `None` if the allocator refuses.
-    pub(crate) fn allocate(&mut self) -> Option<()> {
+    pub(super) fn allocate(&mut self) -> Option<()> {
         self.up_front = try_slice(self.shards, || Padded::new(Shard::new()))?;
         Some(())
     }
 
     #[inline(always)]
-    pub(crate) fn try_hit(&self, key: KeyHash, take: Hit<'_>) -> Option<Visit> {
+    pub(super) fn try_hit(&self, key: KeyHash, take: Hit<'_>) -> Option<Visit> {
         self.shard(key)?.try_hit(key, take)
     }
 
     /// Starts to fetch the key's home slots into the cache.
     #[inline]
-    pub(crate) fn warm(&self, key: KeyHash) {
+    pub(super) fn warm(&self, key: KeyHash) {
         if let Some(shard) = self.shard(key) {
             core::hint::black_box(shard.home(key)[0].may_hold(key));
         }
     }
 
     #[inline(always)]
-    pub(crate) fn update(&self, key: KeyHash, request: &mut Request<'_, impl Rule>) -> Visit {
+    pub(super) fn update(&self, key: KeyHash, request: &mut Request<'_, impl Rule>) -> Visit {
         let shard = match self.shard(key) {
             Some(shard) => shard,
             None => {
-                let visit = request.judge(Mark::NONE);
+                let visit = Visit { stranger: true, ..request.judge(Mark::NONE) };
                 if visit.after.is_none() {
                     return visit;
                 }
@@ -97,17 +101,19 @@ impl Table {
         shard.update(key, request, self.inherit)
     }
 
-    pub(crate) fn hand_back(&self, key: KeyHash, position: u64, cost: Level) {
-        if let Some(shard) = self.shard(key) {
-            shard.hand_back(key, position, cost);
-        }
+    pub(super) fn move_back(&self, key: KeyHash, position: u64, cost: Level) -> bool {
+        self.shard(key).is_some_and(|shard| shard.move_back(key, position, cost))
     }
 
-    pub(crate) fn keys_short_of_full(&self, gauge: Gauge) -> usize {
-        self.allocated().map(|shard| shard.keys_short_of_full(gauge)).sum()
+    pub(super) fn capacity(&self) -> usize {
+        self.capacity
     }
 
-    pub(crate) fn heap_bytes(&self) -> usize {
+    pub(super) fn keys_short_of_full(&self, reading: &Reading) -> usize {
+        self.allocated().map(|shard| shard.keys_short_of_full(reading)).sum()
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
         let directory = self
             .on_first_use
             .get()

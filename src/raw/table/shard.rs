@@ -5,8 +5,10 @@ use super::hand::Hand;
 use super::slot::{Seen, Slot};
 use super::tag::KeyHash;
 
-use crate::raw::mark::{Gauge, Level, Mark};
-use crate::raw::request::{Hit, Request, Rule, Visit};
+use crate::raw::credit::Reading;
+use crate::raw::mark::Level;
+use crate::raw::request::{Hit, Request};
+use crate::raw::rule::{self, Rule, Visit};
 use crate::sync::size;
 
 /// The slots of one home fill one cache line.
@@ -52,16 +54,15 @@ impl Shard {
 
         let reading = take.credit.read_steady(take.now)?;
         let before = reading.gauge.bucket(seen.mark);
-        if before.level < take.cost {
-            let plainly_short = take.cost - before.level > reading.slack();
-            return plainly_short.then_some(Visit { reading, before, after: None });
-        }
-        if before.denied {
-            return None;
-        }
-        let after = reading.gauge.spend(before, take.cost);
-        let mark = reading.gauge.mark(after, seen.tag.generation());
-        slot.charge(seen, mark).then_some(Visit { reading, before, after: Some(after) })
+        let after = rule::take(reading.gauge, before, take.cost);
+        let settled = match after {
+            None => take.cost - before.level > reading.slack(),
+            Some(after) => {
+                !before.denied
+                    && slot.charge(seen, reading.gauge.mark(after, seen.tag.generation()))
+            }
+        };
+        settled.then_some(Visit { reading, before, after, stranger: false })
     }
 
     /// Applies a request to the key's bucket, giving the key a slot if that needs one.
@@ -90,19 +91,20 @@ impl Shard {
     }
 
     /// Moves the key's mark back by `cost`, if it still stands at `position`.
-    pub(super) fn hand_back(&self, key: KeyHash, position: u64, cost: Level) {
+    pub(super) fn move_back(&self, key: KeyHash, position: u64, cost: Level) -> bool {
         while let Some((slot, seen)) = self.find(key) {
             let is_last = !seen.mark.is_fresh() && seen.mark.position() == position;
-            if !is_last || slot.credit(seen, Mark(seen.mark.0.wrapping_sub(cost as u64))) {
-                return;
+            if !is_last || slot.credit(seen, seen.mark.moved_back(cost)) {
+                return is_last;
             }
         }
+        false
     }
 
-    pub(super) fn keys_short_of_full(&self, gauge: Gauge) -> usize {
+    pub(super) fn keys_short_of_full(&self, reading: &Reading) -> usize {
         self.slots()
             .iter()
-            .filter(|slot| gauge.bucket(slot.rough_mark()).level < gauge.burst())
+            .filter(|slot| reading.bucket(slot.rough_mark()).level < reading.gauge.burst())
             .count()
     }
 
