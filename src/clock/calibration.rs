@@ -40,7 +40,8 @@ pub(super) fn nanos_per_tick(counter: &quanta::Clock) -> u64 {
     MEASURED.load(Relaxed)
 }
 
-/// The longest that a tick can be. `None` if either clock stood still or jumped meanwhile.
+/// The longest that a tick can be. `None` if either clock stood still or jumped, or the process
+/// was stopped for seconds.
 fn measure(
     estimate: u64,
     ticks: impl Fn() -> u64,
@@ -53,8 +54,8 @@ fn measure(
     let last = Sample::best(&ticks, system)?;
 
     let fewest_ticks = last.earliest.checked_sub(first.latest)?;
-    let span = u128::from(last.nanos.checked_sub(first.nanos)?) << 32;
-    let longest = u64::try_from(span.checked_div(fewest_ticks.into())? + 1).ok()?;
+    let span = last.nanos.checked_sub(first.nanos)?.checked_mul(NANOSECOND)?;
+    let longest = span.checked_div(fewest_ticks)? + 1;
     (longest.abs_diff(estimate) < estimate / 1024).then_some(longest)
 }
 
@@ -68,7 +69,14 @@ impl Sample {
             // Only a reading that has just changed is exact, on a clock that moves in steps.
             (nanos != before).then_some(Self { earliest, nanos, latest })
         };
-        (0..256).filter_map(sample).min_by_key(Self::doubt)
+        // A plain loop, since the code is in every program that uses the default clock.
+        let mut best = None::<Self>;
+        for sample in (0..256).filter_map(sample) {
+            if best.is_none_or(|best| sample.doubt() < best.doubt()) {
+                best = Some(sample);
+            }
+        }
+        best
     }
 
     fn doubt(&self) -> u64 {
