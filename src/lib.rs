@@ -47,6 +47,8 @@ extern crate alloc;
 extern crate std;
 
 mod clock;
+#[cfg(feature = "serde")]
+mod counts_serde;
 mod hasher;
 mod limiter;
 mod quota;

@@ -2,7 +2,7 @@
 #![cfg(feature = "serde")]
 
 use serde_json::{from_value, json, to_value};
-use stormgate::{Allocate, Quota, WhenFull};
+use stormgate::{Allocate, Counts, Quota, Stats, WhenFull};
 
 #[test]
 fn a_quota_in_a_config_file_is_its_text() {
@@ -42,5 +42,34 @@ fn an_unknown_choice_is_told_the_known_ones() {
     for value in [json!("forgiven"), json!(""), json!(true)] {
         let message = from_value::<WhenFull>(value).unwrap_err().to_string();
         assert!(message.contains(r#""inherit" or "forgive""#), "{message}");
+    }
+}
+
+#[test]
+fn counters_go_out_under_their_names_and_come_back() {
+    let mut counts = Counts::default();
+    (counts.allowed, counts.delayed, counts.denied, counts.queue_full) = (1, 2, 3, 4);
+    (counts.timed_out, counts.abandoned, counts.crowded_out) = (5, 6, 7);
+    counts.evicted_in_debt = u64::MAX;
+    let mut reply = json!({
+        "allowed": 1, "delayed": 2, "denied": 3, "queue_full": 4, "timed_out": 5, "abandoned": 6,
+        "crowded_out": 7, "evicted_in_debt": u64::MAX,
+    });
+    assert_eq!(to_value(counts).unwrap(), reply);
+    assert_eq!(from_value::<Counts>(json!([1, 2, 3, 4, 5, 6, 7, u64::MAX])).unwrap(), counts);
+
+    (reply["keys"], reply["bytes"]) = (json!(9), json!(10));
+    let stats: Stats = from_value(reply.clone()).unwrap();
+    assert_eq!((stats.denied, stats.crowded_out, stats.keys, stats.bytes), (3, 7, 9, 10));
+    assert_eq!(to_value(stats).unwrap(), reply);
+    assert_eq!(from_value::<Counts>(reply).unwrap(), counts);
+}
+
+#[test]
+fn another_releases_counters_are_read_but_nonsense_is_not() {
+    let stats: Stats = from_value(json!({ "denied": 3, "of_the_future": [1] })).unwrap();
+    assert_eq!((stats.allowed, stats.denied), (0, 3));
+    for nonsense in [json!({ "denied": -1 }), json!([1, 2]), json!("many")] {
+        assert!(from_value::<Stats>(nonsense).is_err());
     }
 }
