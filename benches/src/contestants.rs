@@ -6,7 +6,7 @@ use std::hint::black_box;
 use std::num::NonZeroU32;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::time::{Duration, Instant};
 
 use governor::clock::{Clock, QuantaClock, QuantaUpkeepClock};
@@ -51,6 +51,9 @@ pub trait Contestant<K>: Sync + 'static {
 
     fn take(&self, key: &K) -> bool;
 
+    /// Drops the keys that have refilled, if that is the caller's job. It is never timed.
+    fn sweep(&self) {}
+
     /// A take with its explanation. The rivals' plain calls return theirs already.
     #[inline(always)]
     fn decide(&self, key: &K) -> bool {
@@ -84,6 +87,29 @@ impl StormgateClock for DefaultClock {
 impl StormgateClock for CoarseClock {
     fn start() -> Self {
         CoarseClock::start(COARSE_INTERVAL).unwrap()
+    }
+}
+
+/// The default clock, made to gain a further millisecond at each reading.
+#[derive(Default)]
+pub struct HurriedClock {
+    real: DefaultClock,
+    /// Relaxed: one thread uses it.
+    gained: AtomicU64,
+}
+
+impl stormgate::Clock for HurriedClock {
+    #[inline]
+    fn now_nanos(&self) -> u64 {
+        let gained = self.gained.load(Relaxed) + 1_000_000;
+        self.gained.store(gained, Relaxed);
+        self.real.now_nanos() + gained
+    }
+}
+
+impl StormgateClock for HurriedClock {
+    fn start() -> Self {
+        Self::default()
     }
 }
 
@@ -131,6 +157,11 @@ impl<K: Key> Contestant<K> for Governor<K> {
     fn take(&self, key: &K) -> bool {
         self.0.check_key(key).is_ok()
     }
+
+    fn sweep(&self) {
+        self.0.retain_recent();
+        self.0.shrink_to_fit();
+    }
 }
 
 type AhashMap<K> = DashMapStateStore<K, ahash::RandomState>;
@@ -167,6 +198,11 @@ impl<K: Key, C: GovernorClock> Contestant<K> for GovernorAhash<K, C> {
     #[inline(always)]
     fn take(&self, key: &K) -> bool {
         self.0.check_key(key).is_ok()
+    }
+
+    fn sweep(&self) {
+        self.0.retain_recent();
+        self.0.shrink_to_fit();
     }
 }
 
@@ -244,18 +280,26 @@ impl<K: Key> Contestant<K> for MutexMap<K> {
         *tokens -= f64::from(u8::from(allowed));
         allowed
     }
+
+    fn sweep(&self) {
+        let mut buckets = self.buckets.lock().unwrap();
+        buckets.retain(|_, (tokens, then)| {
+            *tokens + then.elapsed().as_secs_f64() * self.per_second < self.burst
+        });
+        buckets.shrink_to_fit();
+    }
 }
 
 /// Not a limiter, but the least that an exact one does: hash the key, read the clock, and CAS one
 /// word of a flat array. For a refusal it only loads the word.
-pub struct Floor {
+pub struct Bare {
     hasher: ahash::RandomState,
     clock: quanta::Clock,
     words: Vec<AtomicU64>,
 }
 
-impl<K: Key> Contestant<K> for Floor {
-    const NAME: &'static str = "floor";
+impl<K: Key> Contestant<K> for Bare {
+    const NAME: &'static str = "bare";
 
     fn new(setup: Setup) -> Self {
         let word = if setup.granted { 0 } else { u64::MAX };

@@ -1,19 +1,19 @@
 //! The workloads. Each is a slice of calls that asserts its outcomes and returns its time.
 
-use std::hint::{black_box, spin_loop};
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use governor::clock::QuantaUpkeepClock;
 use stormgate::CoarseClock;
 
 use crate::contestants::*;
-use crate::keys::{Key, distinct, shuffled};
+use crate::keys::{Key, distinct, shuffled, zipf};
+use crate::timing::{count, timed, together};
 
 const SLICE: usize = 1 << 16;
 const BATCH: usize = 256;
+/// Two slices to fill a new limiter, and one to time.
+const ZIPF_CALLS: usize = 3 * SLICE;
 
 /// One contestant, ready to run a workload.
 pub struct Entry<'a> {
@@ -34,6 +34,12 @@ enum Shape {
     /// Each key once, on a new limiter.
     NewKeys,
     CoarseTakes,
+    /// A millisecond apart, by stormgate's clock. No rival's cost depends on the gap.
+    SparseTakes,
+    /// Takes in a table that a flood has passed through.
+    LivedIn,
+    /// Regulars of unequal popularity, and one call in twenty from a newcomer.
+    Zipf,
 }
 
 #[derive(Clone, Copy)]
@@ -54,6 +60,7 @@ pub fn all() -> Vec<Workload> {
         interval: Duration::from_secs(3600),
         granted,
     };
+    let refilling_in = |interval| Setup { interval, ..Setup::granting(4096) };
     vec![
         granted("1 JID, granted", Takes, 1),
         granted("4,096 JIDs", Takes, 4096),
@@ -73,6 +80,15 @@ pub fn all() -> Vec<Workload> {
         Workload {
             setup: hourly(100, true),
             ..granted("Flood at 30 times the capacity", NewKeys, 30 * 4096)
+        },
+        granted("4,096 JIDs, sparse calls", SparseTakes, 4096),
+        Workload {
+            setup: refilling_in(Duration::from_millis(1)),
+            ..granted("4,096 JIDs, lived-in table", LivedIn, 4096)
+        },
+        Workload {
+            setup: refilling_in(Duration::from_micros(100)),
+            ..granted("Zipf JIDs, 5% newcomers", Zipf, 4096)
         },
         granted("decide, 4,096 JIDs", Decisions, 4096),
         Workload { setup: hourly(1, false), ..granted("decide, one refused JID", Decisions, 1) },
@@ -119,21 +135,31 @@ impl Workload {
         run: impl FnOnce(Vec<Entry<'_>>) -> T,
     ) -> T {
         let keys = distinct::<K>(self.keys);
-        let field = Field { workload: *self, keys: &keys, order: shuffled(&keys), wanted };
+        let newcomers: Vec<K>;
+        let order = if let Shape::Zipf = self.shape {
+            newcomers = (keys.len()..).map(K::numbered).take(ZIPF_CALLS / 20).collect();
+            zipf(&keys, &newcomers, ZIPF_CALLS)
+        } else {
+            shuffled(&keys)
+        };
+        let field = Field { workload: *self, keys: &keys, order, wanted };
         let entries = match self.shape {
             Shape::CoarseTakes => vec![
                 field.entry::<Stormgate<CoarseClock>>(),
                 field.entry::<GovernorAhash<K, QuantaUpkeepClock>>(),
-                field.entry::<Floor>(),
+                field.entry::<Bare>(),
             ],
             _ => vec![
-                field.entry::<Stormgate>(),
+                match self.shape {
+                    Shape::SparseTakes => field.entry::<Stormgate<HurriedClock>>(),
+                    _ => field.entry::<Stormgate>(),
+                },
                 field.entry::<Governor<K>>(),
                 field.entry::<GovernorAhash<K>>(),
                 field.entry::<RateNet>(),
                 field.entry::<MutexMap<K>>(),
                 field.entry::<Pingora>(),
-                field.entry::<Floor>(),
+                field.entry::<Bare>(),
             ],
         };
         run(entries.into_iter().flatten().collect())
@@ -167,8 +193,22 @@ impl<K: Key> Field<'_, K> {
                 }))
             });
         }
+        if let Shape::Zipf = shape {
+            return Box::new(move || {
+                let (limiter, (past, present)) = (L::new(setup), self.order.split_at(2 * SLICE));
+                past.iter().for_each(|key| _ = limiter.take(key));
+                checked(timed(present, 0, SLICE, |keys| count(keys, |key| limiter.take(key))))
+            });
+        }
 
         let limiter = L::new(setup);
+        if let Shape::LivedIn = shape {
+            let strangers = (self.keys.len()..).take(30 * setup.capacity);
+            strangers.for_each(|number| _ = limiter.take(&K::numbered(number)));
+            self.keys.iter().for_each(|key| _ = limiter.take(key));
+            thread::sleep(100 * setup.interval);
+            limiter.sweep();
+        }
         // Fills the table, and drains the key of a workload that is to be refused.
         let resident = if self.workload.integers { setup.capacity } else { self.keys.len() };
         (0..resident).for_each(|number| _ = limiter.take(&K::numbered(number)));
@@ -194,45 +234,4 @@ impl<K: Key> Field<'_, K> {
             }
         })
     }
-}
-
-#[inline]
-fn count<K>(keys: &[&K], take: impl Fn(&K) -> bool) -> usize {
-    keys.iter().filter(|key| take(black_box(key))).count()
-}
-
-/// Gives `work` the next `calls` keys of `order`, going round as needed. The instruction counts
-/// are collected inside this function.
-#[inline(never)]
-fn timed<K>(
-    order: &[&K],
-    mut cursor: usize,
-    mut calls: usize,
-    work: impl Fn(&[&K]) -> usize,
-) -> (usize, Duration) {
-    let start = Instant::now();
-    let mut passed = 0;
-    while calls > 0 {
-        let keys = &order[cursor..order.len().min(cursor + calls)];
-        passed += work(keys);
-        (cursor, calls) = (0, calls - keys.len());
-    }
-    (passed, start.elapsed())
-}
-
-/// The slower of two threads, which start their own clocks once both are running.
-fn together(work: impl Fn(usize) -> Duration + Sync) -> Duration {
-    let ready = AtomicUsize::new(0);
-    let run = |thread| {
-        // Relaxed: the count is only a starting gun.
-        ready.fetch_add(1, Relaxed);
-        while ready.load(Relaxed) < 2 {
-            spin_loop();
-        }
-        work(thread)
-    };
-    thread::scope(|scope| {
-        let other = scope.spawn(|| run(1));
-        run(0).max(other.join().unwrap())
-    })
 }

@@ -8,13 +8,13 @@ use std::time::Duration;
 use stormgate_benches::contestants::*;
 use stormgate_benches::keys::{distinct, shuffled};
 
-use crate::race::median;
+use crate::race::{Effort, median};
 
 const KEYS: usize = 1 << 20;
 const SETUP: Setup =
     Setup { capacity: KEYS, burst: 100, interval: Duration::from_secs(3600), granted: true };
 
-pub fn print() {
+pub fn print(effort: Effort) {
     let keys = distinct::<String>(KEYS);
     let order = shuffled(&keys);
     let contestants = [
@@ -24,10 +24,11 @@ pub fn print() {
         Filler::of::<RateNet>(),
         Filler::of::<MutexMap<String>>(),
         Filler::of::<Pingora>(),
-        Filler::of::<Floor>(),
+        Filler::of::<Bare>(),
     ];
-    let rounds: Vec<_> =
-        (0..7).map(|_| contestants.each_ref().map(|filler| (filler.tail)(&order))).collect();
+    let rounds: Vec<_> = (0..effort.fills)
+        .map(|_| contestants.each_ref().map(|filler| (filler.tail)(&order)))
+        .collect();
     println!(
         "\n| Filling to 1M JIDs | 99.9th percentile, µs | 99.99th | Worst call | Bytes a key |\n|---|--:|--:|--:|--:|"
     );

@@ -1,12 +1,12 @@
 //! Prints the comparison tables and redraws the README's chart. With an argument, runs only the
-//! workloads whose names contain it, and leaves the chart alone.
+//! workloads whose names contain it, and leaves the chart alone. `--quick` takes fewer rounds.
 
 mod chart;
 mod filling;
 mod race;
 mod scaling;
 
-use race::{Row, race};
+use race::{Effort, Row, race};
 use stormgate_benches::workloads;
 
 const COLUMNS: [&str; 7] = [
@@ -16,32 +16,35 @@ const COLUMNS: [&str; 7] = [
     "rate-net",
     "mutex + map",
     "pingora-limits",
-    "floor",
+    "bare",
 ];
 
 fn main() -> std::io::Result<()> {
-    let only = std::env::args().nth(1);
+    let (quick, parts): (Vec<_>, Vec<_>) =
+        std::env::args().skip(1).partition(|word| word == "--quick");
+    let (effort, only) =
+        (if quick.is_empty() { Effort::FULL } else { Effort::QUICK }, parts.first());
     println!(
         "Nanoseconds a call, and in brackets how many times as long as stormgate. Synthetic keys."
     );
     println!(
-        "pingora-limits is approximate. The floor's bracket is stormgate's time over the floor's.\n"
+        "pingora-limits is approximate. Under bare, the bracket is stormgate's time over that.\n"
     );
     println!("| Work | {} |\n|---|{}", COLUMNS.join(" | "), "--:|".repeat(COLUMNS.len()));
     let mut rows = Vec::new();
     for workload in workloads::all() {
-        if only.as_ref().is_none_or(|part| workload.name.contains(part)) {
-            let row = race(&workload, |_| true);
+        if only.is_none_or(|part| workload.name.contains(part)) {
+            let row = race(&workload, effort, |_| true);
             println!("| {} | {} |", row.work, COLUMNS.map(|name| cell(&row, name)).join(" | "));
             rows.push(row);
         }
     }
     if only.is_none() {
-        filling::print();
-        scaling::print();
+        filling::print(effort);
+        scaling::print(effort);
         std::fs::write(
             concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/speed.svg"),
-            chart::draw(&rows[..6]),
+            chart::draw(&rows),
         )?;
     }
     Ok(())
@@ -51,7 +54,7 @@ fn cell(row: &Row, name: &str) -> String {
     match (row.score(name), name) {
         (None, _) => String::new(),
         (Some(score), "stormgate") => format!("**{:.0}**", score.nanos),
-        (Some(score), "floor") => format!("{:.0} ({:.2})", score.nanos, score.ratio.recip()),
+        (Some(score), "bare") => format!("{:.0} ({:.2})", score.nanos, score.ratio.recip()),
         (Some(score), _) => format!("{:.0} ({:.2}×)", score.nanos, score.ratio),
     }
 }

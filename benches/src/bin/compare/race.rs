@@ -1,8 +1,22 @@
 //! Alternates the contestants in short slices, so that a noisy machine slows them all alike.
 
+use std::time::{Duration, Instant};
+
 use stormgate_benches::workloads::Workload;
 
-const ROUNDS: usize = 61;
+/// How long to go on measuring.
+#[derive(Clone, Copy)]
+pub struct Effort {
+    /// A row ends when it has had both these rounds and this time.
+    rounds: usize,
+    time: Duration,
+    pub fills: usize,
+}
+
+impl Effort {
+    pub const FULL: Self = Self { rounds: 61, time: Duration::from_secs(2), fills: 7 };
+    pub const QUICK: Self = Self { rounds: 15, time: Duration::from_millis(1500), fills: 3 };
+}
 
 pub struct Score {
     pub name: &'static str,
@@ -23,9 +37,11 @@ impl Row {
     }
 }
 
-pub fn race(workload: &Workload, wanted: impl Fn(&str) -> bool + Sync) -> Row {
+pub fn race(workload: &Workload, effort: Effort, wanted: impl Fn(&str) -> bool + Sync) -> Row {
     let scores = workload.enter(wanted, |mut entries| {
-        let rounds: Vec<Vec<f64>> = (0..ROUNDS)
+        let start = Instant::now();
+        let rounds: Vec<Vec<f64>> = (0..)
+            .take_while(|round| *round < effort.rounds || start.elapsed() < effort.time)
             .map(|_| entries.iter_mut().map(|entry| (entry.slice)().as_secs_f64()).collect())
             .collect();
         let score = |(index, name): (usize, _)| Score {

@@ -5,18 +5,19 @@ use std::time::Instant;
 use stormgate::{Limiter, Quota};
 use stormgate_benches::workloads::Workload;
 
-use crate::race::{median, race};
+use crate::race::{Effort, median, race};
 
-pub fn print() {
+pub fn print(effort: Effort) {
     println!(
-        "\n| Capacity, full of u64 keys | All keys in use | Floor | 4,096 in use | Floor | set_quota |"
+        "\n| Capacity, full of u64 keys | All keys in use | Bare | 4,096 in use | Bare | set_quota |"
     );
     println!("|--:|--:|--:|--:|--:|--:|");
     for capacity in [4096, 65_536, 1_000_000, 10_000_000] {
         print!("| {capacity} |");
         for keys in [capacity, 4096] {
-            let names = ["stormgate", "floor"];
-            let row = race(&Workload::integers("", keys, capacity), |name| names.contains(&name));
+            let names = ["stormgate", "bare"];
+            let row =
+                race(&Workload::integers("", keys, capacity), effort, |name| names.contains(&name));
             names
                 .iter()
                 .filter_map(|name| row.score(name))
