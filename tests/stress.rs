@@ -73,13 +73,17 @@ fn g1_and_g6_hold_under_hot_keys_churn_and_retunes() {
     let quota = |rate| Quota::per_second(rate).with_burst(BURST);
     for allocate in [Allocate::UpFront, Allocate::OnFirstUse] {
         let (clock, done) = (DefaultClock::default(), AtomicBool::new(false));
-        let limiter = Limiter::builder(quota(TOP_RATE))
+        let limiter = Limiter::builder(quota(0))
             .capacity(CAPACITY)
             .allocate(allocate)
             .clock(&clock)
             .build()
             .unwrap();
         let retune = || {
+            // Nothing refills until the table has overflowed, however slow the machine is.
+            while limiter.stats().evicted_in_debt == 0 && !done.load(Relaxed) {
+                thread::yield_now();
+            }
             while !done.load(Relaxed) {
                 [TOP_RATE / 2, TOP_RATE]
                     .map(quota)
@@ -110,7 +114,7 @@ fn g1_and_g6_hold_under_hot_keys_churn_and_retunes() {
         let mut grants: Vec<_> = seen.into_iter().flat_map(|seen| seen.grants).collect();
         grants.sort_unstable();
         grants.chunk_by(|a, b| a.0 == b.0).for_each(assert_g1);
-        assert!(stats.allowed >= CAPACITY as u64, "{stats:?}");
+        assert!(stats.allowed >= CAPACITY as u64 && stats.evicted_in_debt > 0, "{stats:?}");
         println!("{stats:?}");
     }
 }
