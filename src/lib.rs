@@ -51,6 +51,8 @@ mod clock;
 mod counts_serde;
 mod hasher;
 mod limiter;
+#[cfg(feature = "std")]
+mod queue;
 mod quota;
 mod raw;
 mod sync;
@@ -73,8 +75,14 @@ pub use limiter::builder::{
 pub use limiter::decision::Decision;
 pub use limiter::stack::{Claim, Refusal, Verdict, decide_all, try_take_all};
 pub use limiter::stats::{Counts, Stats};
+#[cfg(feature = "std")]
+pub use queue::WaitClaim;
 pub use quota::{Quota, QuotaError};
+#[cfg(feature = "std")]
+pub use wait::take_all_blocking;
 pub use wait::{Reservation, Take, WaitError, WaitLimits};
+#[cfg(feature = "tokio")]
+pub use wait::{TakeOwned, take_all};
 
 // Its examples run as tests, when the features that they use are on.
 #[cfg(any(all(doc, not(doctest)), all(doctest, feature = "serde", feature = "tokio")))]

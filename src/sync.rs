@@ -17,7 +17,10 @@ mod chosen {
     pub(crate) use atomic::{AtomicBool, AtomicPtr, AtomicU64, fence};
     pub(crate) use crossbeam_utils::Backoff;
     #[cfg(feature = "std")]
-    pub(crate) use std::thread_local;
+    pub(crate) use std::{
+        sync::{Mutex, MutexGuard},
+        thread_local,
+    };
 }
 
 /// A size that loom shrinks, so that tiny models reach the edge cases of the same logic.

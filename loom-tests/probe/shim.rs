@@ -1,9 +1,9 @@
 //! What `src/sync.rs` re-exports under loom.
 
-use std::sync::Mutex;
 use std::sync::atomic::Ordering;
 
 pub use loom::sync::atomic::fence;
+pub use loom::sync::{Mutex, MutexGuard};
 
 pub use crate::leaked_thread_local as thread_local;
 use crate::readers::Readers;
@@ -17,7 +17,7 @@ macro_rules! watched {
             atomic: loom::sync::atomic::$name $(<$t>)?,
             readers: Readers,
             /// The last value written, unseen by loom.
-            latest: Mutex<u64>,
+            latest: std::sync::Mutex<u64>,
         }
 
         impl $(<$t>)? $name $(<$t>)? {
@@ -27,7 +27,7 @@ macro_rules! watched {
                     // loom lets a SeqCst load skip only the stores that were SeqCst too.
                     atomic.store(value, Ordering::SeqCst);
                 }
-                Self { atomic, readers: Readers::default(), latest: Mutex::new(value as u64) }
+                Self { atomic, readers: Readers::default(), latest: std::sync::Mutex::new(value as u64) }
             }
 
             pub fn load(&self, order: Ordering) -> $value {

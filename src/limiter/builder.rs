@@ -172,11 +172,11 @@ impl<C, S> Builder<C, S> {
         C: ClockSetting,
         S: HasherSetting,
     {
-        Ok(Limiter {
-            engine: self.settings.engine()?,
-            clock: self.clock.into_clock(Private),
-            hasher: self.hasher.into_hasher(Private),
-        })
+        Ok(Limiter::from_parts(
+            self.settings.engine()?,
+            self.clock.into_clock(Private),
+            self.hasher.into_hasher(Private),
+        ))
     }
 }
 

@@ -14,8 +14,10 @@ use crate::hasher::DefaultHasher;
 use crate::limiter::builder::Builder;
 use crate::limiter::decision::Decision;
 use crate::limiter::stats::{Counts, Stats};
+#[cfg(feature = "std")]
+use crate::queue::Queue;
 use crate::quota::Quota;
-use crate::raw::{Engine, KeyHash, Outcome};
+use crate::raw::{Engine, KeyHash, Outcome, Pauses};
 
 /// A token bucket for every key, in fixed memory and without locks.
 ///
@@ -37,6 +39,9 @@ use crate::raw::{Engine, KeyHash, Outcome};
 /// ```
 pub struct Limiter<C = DefaultClock, S = DefaultHasher> {
     pub(crate) engine: Engine,
+    pub(crate) pauses: Pauses,
+    #[cfg(feature = "std")]
+    pub(crate) queue: Queue,
     pub(crate) clock: C,
     pub(crate) hasher: S,
 }
@@ -51,12 +56,25 @@ impl Limiter {
     pub fn new(quota: Quota) -> Self {
         let mut engine = Engine::new(quota, crate::limiter::builder::DEFAULT_CAPACITY, true);
         engine.allocate();
-        Self { engine, clock: DefaultClock::default(), hasher: DefaultHasher::default() }
+        Self::from_parts(engine, DefaultClock::default(), DefaultHasher::default())
     }
 
     /// Starts from the settings of `new`, for you to change.
     pub fn builder(quota: Quota) -> Builder {
         Builder::new(quota)
+    }
+}
+
+impl<C, S> Limiter<C, S> {
+    pub(crate) fn from_parts(engine: Engine, clock: C, hasher: S) -> Self {
+        Self {
+            engine,
+            pauses: Pauses::default(),
+            #[cfg(feature = "std")]
+            queue: Queue::new(),
+            clock,
+            hasher,
+        }
     }
 }
 
@@ -109,7 +127,10 @@ impl<C: Clock, S: BuildHasher> Limiter<C, S> {
     /// Waiters already queued keep their delays, and new requests no longer queue behind them. A
     /// full bucket's slot is free to reuse, so in an overloaded table the key can inherit debt again.
     pub fn reset(&self, key: impl Hash) {
-        self.engine.reset(self.hash(key), &self.clock);
+        let key = self.hash(key);
+        self.engine.reset(key, &self.clock);
+        #[cfg(feature = "std")]
+        self.queue.reset(key);
     }
 
     /// Changes the quota for every key, at the same cost for any capacity.
@@ -118,8 +139,12 @@ impl<C: Clock, S: BuildHasher> Limiter<C, S> {
     /// to `set_quota` wait for each other. Tokens carry over, clamped to the new burst. Raising
     /// the burst may top up a key that was full; nobody else gains. Do not count on the top-up:
     /// when an idle key's slot is reused, it may fall back to the old burst plus its refill.
+    ///
+    /// It applies to live waiters too, and wakes each of them once. Fixed appointments stand.
     pub fn set_quota(&self, quota: Quota) {
         self.engine.set_quota(quota, &self.clock);
+        #[cfg(feature = "std")]
+        self.queue.retuned(&self.engine, &self.clock);
     }
 
     /// The quota in force.
@@ -151,6 +176,8 @@ impl<C: Clock, S: BuildHasher> Limiter<C, S> {
     #[must_use]
     pub fn stats(&self) -> Stats {
         let bytes = size_of::<Self>() + self.engine.heap_bytes();
+        #[cfg(feature = "std")]
+        let bytes = bytes + self.queue.heap_bytes();
         Stats::new(self.counts(), self.engine.keys_short_of_full(&self.clock), bytes)
     }
 

@@ -143,7 +143,6 @@ impl Gauge {
     }
 
     /// The level of a bucket whose mark stands at `position`, not clamped to the burst.
-    #[expect(dead_code, reason = "for the live queue")]
     pub(crate) fn level_at(self, position: u64) -> Level {
         self.position(0).wrapping_sub(position) as Level
     }

@@ -30,4 +30,10 @@ pub(crate) use engine::Engine;
 pub(crate) use outcome::Outcome;
 pub(crate) use stack::{Claim, Report, take_all};
 pub(crate) use table::KeyHash;
-pub(crate) use turns::{Patience, Turn, Unbooked};
+pub(crate) use turns::{Patience, Pauses, Turn, Unbooked};
+#[cfg(feature = "std")]
+pub(crate) use {
+    mark::{LONGEST_QUEUE, Level, tokens},
+    once::{OnceBox, try_slice},
+    turns::{Account, Now, Position, Quote},
+};

@@ -15,11 +15,24 @@ pub struct WaitLimits {
 impl WaitLimits {
     /// Waits for at most `max_wait`, as one of at most `max_waiters` on the key.
     ///
-    /// The waiters ahead are counted as their tokens divided by this request's `n`, rounded up.
-    /// With either limit at zero, a request passes only if it need not wait.
+    /// The live queue counts its waiters, whatever each one's `n`. A fixed appointment cannot, and
+    /// counts the tokens ahead of it, a pause's too, divided by its own `n` and rounded up. With
+    /// either limit at zero, a request passes only if it need not wait.
     #[must_use]
     pub const fn new(max_wait: Duration, max_waiters: u32) -> Self {
         Self { max_wait, max_waiters }
+    }
+
+    /// The longest that a request waits.
+    #[must_use]
+    pub const fn max_wait(self) -> Duration {
+        self.max_wait
+    }
+
+    /// How many may wait on one key.
+    #[must_use]
+    pub const fn max_waiters(self) -> u32 {
+        self.max_waiters
     }
 
     pub(super) fn patience(self) -> Patience {
@@ -27,16 +40,18 @@ impl WaitLimits {
     }
 }
 
-/// Why a wait was refused. It was refused at once, and took nothing.
+/// Why a wait was refused. It took nothing.
+///
+/// A refusal comes at once, unless a retune, a pause or a stall overtakes a live waiter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum WaitError {
     /// `max_waiters` are queued on the key already. This is reported if both limits are met.
     ///
     /// It also means that the limiter has no room for the waiter: about 2^34 tokens are queued on
-    /// the key, every slot of its shard has a queue, or its shard could not be allocated.
+    /// the key, every slot of its shard has a queue, or memory could not be allocated.
     QueueFull,
-    /// The wait would be longer than `max_wait`.
+    /// The wait would be longer than `max_wait`, or has lasted that long.
     TimedOut,
     /// The wait could never end: `n` is over the burst, or the rate is 0 and too few tokens remain.
     Never,

@@ -1,11 +1,46 @@
-//! Joining a key's queue, and leaving it.
+//! Fixed appointments: turns that nothing moves, booked with no lock and no allocation.
 
 use core::fmt;
+use core::hash::{BuildHasher, Hash};
 use core::time::Duration;
 
-use super::{WaitError, WaitLimits};
+use super::limits::{WaitError, WaitLimits};
 use crate::clock::Clock;
-use crate::raw::{Engine, KeyHash, Turn};
+use crate::limiter::Limiter;
+use crate::raw::{Engine, KeyHash, Pauses, Turn};
+
+impl<C: Clock, S: BuildHasher> Limiter<C, S> {
+    /// Takes `n` tokens now or makes a fixed appointment for them, without blocking or allocating.
+    ///
+    /// The caller must wait for [`Reservation::delay`] before acting. Appointments and live waiters
+    /// are served in one order of arrival, and `try_take` fails while any queue.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use stormgate::{Limiter, ManualClock, Quota, WaitError, WaitLimits};
+    ///
+    /// let quota = Quota::per_second(10).with_burst(1);
+    /// let limiter = Limiter::builder(quota).clock(ManualClock::new()).build()?;
+    /// let limits = WaitLimits::new(Duration::from_secs(30), 1);
+    /// let reserve = || limiter.reserve("peer", 1, limits).map(|turn| turn.delay());
+    /// assert_eq!(reserve(), Ok(Duration::ZERO));
+    /// assert_eq!(reserve(), Ok(Duration::from_millis(100)));
+    /// assert_eq!(reserve(), Err(WaitError::QueueFull));
+    /// # Ok::<(), stormgate::BuildError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the wait would pass one of `limits` or could never end. Nothing is taken then.
+    pub fn reserve(
+        &self,
+        key: impl Hash,
+        n: u32,
+        limits: WaitLimits,
+    ) -> Result<Reservation<'_>, WaitError> {
+        Reservation::new(&self.engine, &self.pauses, self.hash(key), n, limits, &self.clock)
+    }
+}
 
 /// Tokens that are the holder's once [`delay`](Self::delay) has passed.
 ///
@@ -13,34 +48,41 @@ use crate::raw::{Engine, KeyHash, Turn};
 #[must_use = "wait for its delay before acting"]
 pub struct Reservation<'a> {
     engine: &'a Engine,
+    pauses: &'a Pauses,
+    hidden_pauses: u64,
     turn: Turn,
 }
 
 impl<'a> Reservation<'a> {
     pub(super) fn new(
         engine: &'a Engine,
+        pauses: &'a Pauses,
         key: KeyHash,
         n: u32,
         limits: WaitLimits,
         clock: &dyn Clock,
     ) -> Result<Self, WaitError> {
+        let hidden_pauses = pauses.hidden();
         let turn = engine.book(key, n, limits.patience(), clock).map_err(WaitError::new)?;
-        Ok(Self { engine, turn })
+        Ok(Self { engine, pauses, hidden_pauses, turn })
     }
 
-    /// How long to wait, from when the reservation was made. A retune does not move it.
+    /// How long to wait, from when the reservation was made. No retune or pause moves it.
     #[must_use]
     pub fn delay(&self) -> Duration {
         self.turn.delay
     }
 
-    /// Gives up the tokens, and hands them back if nobody has taken or reserved from the key since.
+    /// Gives up the tokens, and hands them back if nobody has taken from the key, queued on it or
+    /// paused it since.
     ///
-    /// Otherwise they stay spent: later waiters have their delays already, and a new one would
+    /// Otherwise they stay spent: later waiters have their turns already, and a new one would
     /// share a turn with one of them. Cancelling tokens that are already due, or that were reserved
     /// before a `reset`, counts as a refund.
     pub fn cancel(self) {
-        self.engine.cancel(self.turn);
+        if self.pauses.hidden() == self.hidden_pauses {
+            self.engine.cancel(self.turn);
+        }
     }
 }
 

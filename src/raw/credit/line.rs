@@ -81,7 +81,6 @@ impl Reading {
     }
 
     /// What a bucket gains in `span`, rounded up to a step, or `Level::MAX`.
-    #[expect(dead_code, reason = "for the live queue")]
     pub(crate) fn refill(&self, span: Duration) -> Level {
         let credit = self.pace.slope.saturating_mul(span.as_nanos());
         Level::try_from(credit.div_ceil(widen(STEP)) * STEP as u128).unwrap_or(Level::MAX)

@@ -23,6 +23,11 @@ impl KeyHash {
         Self(hash.wrapping_mul(0x9e37_79b9_7f4a_7c15))
     }
 
+    #[cfg(feature = "std")]
+    pub(crate) fn bits(self) -> u64 {
+        self.0
+    }
+
     #[inline]
     pub(super) fn shard_of(self, shards: usize) -> usize {
         ((u128::from(self.0) * shards as u128) >> 64) as usize
