@@ -1,0 +1,225 @@
+//! The shipped script on a real server, beside the local limiter, on the same timed calls.
+//!
+//! So that a run can span years, a few lines in front of the script answer its `TIME` and keep its
+//! keys' expiry by the test's clock.
+
+#[expect(dead_code, reason = "the tests of faults use the rest")]
+#[path = "../../tests/servers/server.rs"]
+mod server;
+
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use stormgate::{Limiter, ManualClock, Quota};
+
+use super::script::{Call, Operation, Outcome, SOURCE, ServerTime};
+use super::tuning::Tuning;
+use crate::decision::Decision;
+
+const TEST_CLOCK: &str = "
+    local real, now = redis, tonumber(ARGV[3])
+    local redis = {error_reply = real.error_reply}
+    function redis.call(command, key, value, _, millis)
+      if command == 'TIME' then return {math.floor(now / 1e6), math.fmod(now, 1e6)} end
+      if command == 'SET' then
+        real.call('SET', key .. ' ends', millis and now + (millis - 1) * 1000 or 2 ^ 53)
+        return real.call('SET', key, value)
+      end
+      local ends = tonumber(real.call('GET', key .. ' ends'))
+      if ARGV[4] == '1' and ends and now > ends then real.call('DEL', key) end
+      return real.call(command, key)
+    end
+";
+/// The stated rounding, with a microsecond.
+const TOKENS: f64 = 1.0 / (1 << 15) as f64;
+
+struct Bucket {
+    connection: redis::Connection,
+    script: redis::Script,
+    key: String,
+    tuning: Tuning,
+    now: Instant,
+    server_micros: u64,
+    expires: bool,
+}
+
+impl Bucket {
+    fn new(server: &server::Server, key: impl ToString, quota: Quota) -> Self {
+        let now = Instant::now();
+        Self {
+            connection: server.connection(),
+            script: redis::Script::new(&[TEST_CLOCK, SOURCE].concat()),
+            key: key.to_string(),
+            tuning: Tuning::new(quota, now),
+            now,
+            server_micros: 1_800_000_000_123_456,
+            expires: true,
+        }
+    }
+
+    fn advance(&mut self, micros: u64) {
+        self.now += Duration::from_micros(micros);
+        self.server_micros += micros;
+    }
+
+    fn run(&mut self, operation: Operation) -> Decision {
+        let (key, tuning, now) = (&self.key, &self.tuning, &self.now);
+        let call = Call { key, tuning, operations: &[(operation, *now)] };
+        let time = ServerTime { micros: self.server_micros as f64, asked: *now, answered: *now };
+        let mut script = self.script.key(key);
+        script.arg(&call.arguments(&time)).arg(self.server_micros).arg(self.expires);
+        let reply: Vec<u8> = script.invoke(&mut self.connection).unwrap();
+        let refused = match (call.read(&reply).unwrap()[0], operation) {
+            ((Outcome::Refused, level), Operation::Take(n)) => (level, Some(n)),
+            ((Outcome::Done, level), _) => (level, None),
+            ((outcome, _), _) => panic!("{outcome:?}"),
+        };
+        refused.0.explain(refused.1, tuning.quota, tuning.rate())
+    }
+
+    fn take(&mut self, n: u32) -> Decision {
+        self.run(Operation::Take(n))
+    }
+}
+
+/// Every order of magnitude is as likely.
+fn any_size(random: &mut Rng, bits: u32) -> u64 {
+    random.u64(..) >> (64 - random.u32(1..=bits))
+}
+
+fn any_quota(random: &mut Rng) -> Quota {
+    let [tokens, burst] = [(); 2].map(|()| any_size(random, 32) as u32);
+    let quota = match random.u8(..8) {
+        0 => Ok(Quota::per_second(u32::MAX)),
+        1 => Quota::new(1, Duration::from_nanos(u64::MAX)),
+        2 | 3 => Ok(Quota::per_minute(tokens % 100)),
+        _ => Quota::new(tokens, Duration::from_nanos(any_size(random, 64))),
+    };
+    let burst = [burst, burst % 20, burst % 20, u32::MAX][random.usize(..4)];
+    quota.map_or_else(|_| any_quota(random), |quota| quota.with_burst(burst))
+}
+
+fn per_second(quota: Quota) -> f64 {
+    f64::from(quota.tokens()) / quota.period().as_secs_f64()
+}
+
+fn close(one: Option<Duration>, other: Option<Duration>, quota: Quota) -> bool {
+    let (Some(one), Some(other)) = (one, other) else { return one == other };
+    // The local limiter rounds its rate to 2^-84 token a nanosecond, which shows after centuries.
+    let tokens = TOKENS + one.as_secs_f64() * 1e9 * 2f64.powi(-84);
+    let seconds = tokens / per_second(quota) + 1e-6 + one.as_secs_f64() * 2f64.powi(-48);
+    one.abs_diff(other).as_secs_f64() <= seconds
+}
+
+#[test]
+#[ignore = "needs valkey-server"]
+fn the_script_decides_as_the_local_limiter_does() {
+    let server = server::Server::up("");
+    let (mut grants, mut refusals, mut ties) = (0, 0, 0);
+    for seed in 0..300 {
+        let random = &mut Rng::with_seed(seed);
+        let (mut quota, clock) = (any_quota(random), ManualClock::new());
+        let local = Limiter::builder(quota).capacity(1).clock(clock.clone()).build().unwrap();
+        let mut shared = Bucket::new(&server, seed, quota);
+        // Without expiry, a key need not be asked for after a retune to keep its tokens.
+        shared.expires = random.bool();
+        for step in 0..50 {
+            let micros = random.f64() * f64::from(quota.burst()) / per_second(quota) * 1e6;
+            let micros = (micros.min(6e13) as u64 >> random.u32(..12)) * random.u64(..2);
+            clock.advance(Duration::from_micros(micros));
+            shared.advance(micros);
+            let n = [1, random.u32(..=quota.burst()), quota.burst().saturating_add(1)];
+            let n = n[[0, 1, 1, 1, 2][random.usize(..5)]];
+            let mut operation = Operation::Take(n);
+            match random.u8(..20) {
+                0 => operation = Operation::Reset,
+                1 | 2 => operation = Operation::Refund(n),
+                3 => {
+                    // What a full key gains from a larger burst is not promised, by either.
+                    let nearly_full = local.available("key") >= quota.burst().saturating_sub(1);
+                    quota = any_quota(random);
+                    local.set_quota(quota);
+                    shared.tuning = shared.tuning.retuned(quota, shared.now);
+                    if nearly_full {
+                        operation = Operation::Reset;
+                    } else if shared.expires {
+                        operation = Operation::Take(1);
+                    } else {
+                        continue;
+                    }
+                }
+                _ => {}
+            }
+            let got = shared.run(operation);
+            let right = match operation {
+                Operation::Take(n) => local.decide("key", n),
+                Operation::Refund(n) => (local.refund("key", n), local.decide("key", 0)).1,
+                _ => (local.reset("key"), local.decide("key", 0)).1,
+            };
+            let case = format!("seed {seed}, step {step}, {operation:?}: {got:?} but {right:?}");
+            assert!(close(got.retry_after(), right.retry_after(), quota), "{case}");
+            if (got.is_allowed(), got.remaining()) == (right.is_allowed(), right.remaining()) {
+                assert!(close(got.full_after(), right.full_after(), quota), "{case}");
+                *if got.is_allowed() { &mut grants } else { &mut refusals } += 1;
+            } else {
+                // Within the rounding of a whole token, they may fall on its two sides.
+                let same_outcome = got.is_allowed() == right.is_allowed();
+                assert!(
+                    !same_outcome || close(got.full_after(), right.full_after(), quota),
+                    "{case}"
+                );
+                ties += 1;
+                let _ = (local.reset("key"), shared.run(Operation::Reset));
+            }
+        }
+    }
+    assert!(grants > 3000 && refusals > 3000 && ties < 30, "{grants}, {refusals}, {ties}");
+}
+
+#[test]
+#[ignore = "needs valkey-server"]
+fn a_take_is_refused_before_its_quoted_wait_and_granted_at_it() {
+    let server = server::Server::up("");
+    for seed in 0..300 {
+        let random = &mut Rng::with_seed(seed);
+        let quota = any_quota(random);
+        let mut bucket = Bucket::new(&server, seed, quota);
+        assert!(bucket.take(quota.burst()).is_allowed());
+        for _ in 0..5 {
+            let n = random.u32(..=quota.burst()) >> random.u32(..32);
+            let wait = bucket.take(n).retry_after().map(|wait| wait.as_micros());
+            if let Some(wait @ 3..10_000_000_000_000) = wait {
+                // The head start is worth up to 2^-40 of a token.
+                let early = 2 + (2f64.powi(-40) / per_second(quota) * 1e6) as u64;
+                bucket.advance((wait as u64).saturating_sub(early));
+                assert!(!bucket.take(n).is_allowed(), "seed {seed}");
+                bucket.advance(early.min(wait as u64));
+                assert!(bucket.take(n).is_allowed(), "seed {seed}");
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs valkey-server"]
+fn a_slow_refill_is_not_lost_between_many_takes() {
+    let server = server::Server::up("");
+    let mut bucket = Bucket::new(&server, "key", Quota::per_day(1).with_burst(u32::MAX));
+    for _ in 0..1000 {
+        assert!(bucket.take(1).is_allowed());
+        bucket.advance(86_400_000);
+    }
+    assert_eq!(bucket.take(0).remaining(), u32::MAX - 999);
+}
+
+#[test]
+#[ignore = "needs valkey-server"]
+fn a_clock_that_steps_back_gives_nothing_and_freezes_nothing() {
+    let server = server::Server::up("");
+    let mut bucket = Bucket::new(&server, "key", Quota::per_second(10));
+    assert!(bucket.take(8).is_allowed());
+    bucket.server_micros -= 3_600_000_000;
+    assert_eq!(bucket.take(3).remaining(), 2);
+    bucket.advance(100_000);
+    assert!(bucket.take(3).is_allowed() && !bucket.take(1).is_allowed());
+}

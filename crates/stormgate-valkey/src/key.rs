@@ -1,0 +1,141 @@
+//! From a key to its name on the server. This is part of the stored format: see the pinned tests.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::str::FromStr;
+
+use siphasher::sip128::{Hasher128, SipHasher24};
+
+use crate::error::Error;
+
+/// The 128 random bits that hide keys from the server. Replicas share a budget only if they share
+/// the secret, and a new secret gives every key a fresh one.
+///
+/// Its text form is 32 hex digits, as `openssl rand -hex 16` prints them. Case, spaces, hyphens,
+/// colons and a leading `0x` do not matter.
+#[derive(Clone, Copy)]
+pub struct Secret([u8; 16]);
+
+impl From<[u8; 16]> for Secret {
+    fn from(bytes: [u8; 16]) -> Self {
+        Self(bytes)
+    }
+}
+
+impl FromStr for Secret {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let digits =
+            text.to_lowercase().replace(|c: char| c.is_whitespace() || "-:".contains(c), "");
+        let mut bytes = [0; 16];
+        // The library's error would quote a character of the secret.
+        hex::decode_to_slice(digits.trim_start_matches("0x"), &mut bytes).map_err(|_| {
+            Error::setting("the secret must be 32 hex digits; `openssl rand -hex 16` makes one")
+        })?;
+        Ok(Self(bytes))
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Secret").finish_non_exhaustive()
+    }
+}
+
+/// The first 96 bits of a key's SipHash-2-4-128. Among 10^9 keys, two share one with odds of 10^-11.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct KeyId([u8; 12]);
+
+impl KeyId {
+    #[inline]
+    pub(crate) fn new(secret: &Secret, key: impl Hash) -> Self {
+        let mut hasher = Portable(SipHasher24::new_with_key(&secret.0));
+        key.hash(&mut hasher);
+        let [id @ .., _, _, _, _] = hasher.0.finish128().as_bytes();
+        Self(id)
+    }
+
+    pub(crate) fn name(self, prefix: &str) -> String {
+        [prefix, &hex::encode(self.0)].concat()
+    }
+
+    /// Its place in a table whose length is a power of two.
+    #[inline]
+    pub(crate) fn index(self, length: usize) -> usize {
+        let [a, b, c, d, ..] = self.0;
+        u32::from_le_bytes([a, b, c, d]) as usize & (length - 1)
+    }
+}
+
+/// Hashes integers, and so lengths and discriminants, alike on 32-bit and 64-bit machines.
+struct Portable(SipHasher24);
+
+macro_rules! little_endian {
+    ($($method:ident($input:ty as $width:ty)),*) => {$(
+        #[inline]
+        fn $method(&mut self, input: $input) {
+            self.0.write(&(input as $width).to_le_bytes());
+        }
+    )*};
+}
+
+impl Hasher for Portable {
+    little_endian!(write_u16(u16 as u16), write_u32(u32 as u32), write_u64(u64 as u64));
+    little_endian!(write_u128(u128 as u128), write_usize(usize as u64), write_isize(isize as i64));
+
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.write(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0.finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::IpAddr;
+
+    use super::*;
+
+    const SECRET: &str = "000102030405060708090a0b0c0d0e0f";
+
+    fn name(key: impl Hash) -> String {
+        KeyId::new(&SECRET.parse().unwrap(), key).name("p:")
+    }
+
+    /// If a compiler changes how one of these types hashes, replicas stop sharing its budgets.
+    #[test]
+    fn names_are_those_of_format_1() {
+        // Each right value is from `openssl mac SIPHASH`.
+        assert_eq!(name(()), "p:a3817f04ba25a8e66df67214");
+        assert_eq!(name("15550100"), "p:54880c912960109bf5d3cf99");
+        assert_eq!(name(7u64), "p:e479ac68634d8be0282bdffa");
+        assert_eq!(name(b"bytes".as_slice()), "p:5c1547bd16d86f2f1e478d21");
+        assert_eq!(name(("chat", 7u32)), "p:6dbd5cb195672e526cd48571");
+        assert_eq!(name(IpAddr::from([192, 0, 2, 1])), "p:9f1b7be1f3928e47189fa08b");
+    }
+
+    #[test]
+    fn a_string_and_its_str_are_one_key() {
+        assert_eq!(name(String::from("key")), name("key"));
+        assert_ne!(name(("ab", "c")), name(("a", "bc")));
+    }
+
+    #[test]
+    fn a_secret_is_read_as_people_paste_it() {
+        for text in [
+            "000102030405060708090A0B0C0D0E0F\r\n",
+            " 0x000102030405060708090a0b0c0d0e0f",
+            "00010203-0405-0607-0809-0a0b0c0d0e0f",
+            "00:01:02:03:04:05:06:07:08:09:0a:0b:0c:0d:0e:0f",
+        ] {
+            assert_eq!(hex::encode(text.parse::<Secret>().unwrap().0), SECRET);
+        }
+        for text in ["", "0001", &SECRET.replace('f', "é"), &SECRET.repeat(2)] {
+            assert!(text.parse::<Secret>().unwrap_err().to_string().contains("32 hex digits"));
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Passwords, permissions and bad settings.
+
+use stormgate_valkey::{Error, ErrorKind, Secret};
+
+use crate::server::Server;
+use crate::*;
+
+async fn refusal(url: &str) -> Error {
+    let error = builder(url, TEN).connect().await.unwrap_err();
+    assert!(!format!("{error} {error:?}").contains("hunter"), "{error}");
+    error
+}
+
+#[tokio::test]
+async fn a_bad_setting_is_an_error_that_names_it() {
+    let nobody = Server::down("");
+    let good = || builder(&nobody.url(), TEN);
+    for (bad, cause) in [
+        (builder("localhost", TEN), "redis://"),
+        (good().deadline(Duration::ZERO), "deadline"),
+        (good().deadline(Duration::MAX), "deadline"),
+        (good().capacity(0), "capacity"),
+        (good().capacity(usize::MAX), "capacity"),
+    ] {
+        let error = bad.connect().await.unwrap_err();
+        assert!(error.kind() == ErrorKind::InvalidSetting && error.to_string().contains(cause));
+    }
+}
+
+#[tokio::test]
+async fn debug_shows_no_key_secret_or_password() {
+    let nobody = Server::down("requirepass hunter2");
+    let builder = SharedLimiter::builder(nobody.url(), [171; 16], TEN);
+    let limiter = tokio::spawn(builder.clone().connect()).await.unwrap().unwrap();
+    let (decision, error) = (limiter.decide("15550100", 1).await, limiter.reset("15550100").await);
+    let text = format!("{:?}", (builder, &limiter, decision, error, Secret::from([171; 16])));
+    for hidden in ["hunter2", "15550100", "171, 171", "abab"] {
+        assert!(!text.contains(hidden), "{text}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn a_password_and_a_database_are_taken_from_the_url() {
+    let server = Server::up("requirepass hunter2\nunixsocket socket");
+    let (address, folder) = (server.address(), server.folder.path().display());
+    assert!(replica(&format!("valkey://:hunter2@{address}/3"), TEN).await.try_take("key").await);
+    let by_socket = replica(&format!("unix://{folder}/socket?db=3&pass=hunter2"), TEN).await;
+    assert_eq!(by_socket.available("key").await, 9);
+    assert_eq!(replica(&server.url(), TEN).await.available("key").await, 10);
+
+    for login in [":hunter3@", "nobody:hunter2@", ""] {
+        let error = refusal(&format!("redis://{login}{address}")).await;
+        assert_eq!(error.kind(), ErrorKind::AccessDenied, "{error}");
+    }
+    let error = refusal(&format!("{}/99", server.url())).await;
+    assert!(error.kind() == ErrorKind::Rejected && error.to_string().contains("DB index"));
+    let error = refusal(&format!("{},{address}", server.url())).await;
+    assert!(error.to_string().contains("must be a cluster"), "{error}");
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn a_user_needs_the_documented_rights_and_no_more() {
+    let server = Server::up("");
+    let url = format!("redis://app:hunter2@{}", server.address());
+    let user = "ACL SETUSER app reset on >hunter2 ~stormgate:* +eval +evalsha +time +get +set +del";
+    server.run(user);
+    assert_eq!(replica(&url, TEN).await.decide("key", 1).await.source(), Source::Server);
+    for less in ["-evalsha", "-time", "-get", "-set", "-del", "resetkeys ~other:*"] {
+        server.run(&format!("{user} {less}"));
+        let error = refusal(&url).await;
+        assert_eq!(error.kind(), ErrorKind::AccessDenied, "{less}: {error}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn a_server_that_runs_no_scripts_is_an_error() {
+    let server = Server::up("rename-command EVALSHA \"\"");
+    let error = refusal(&server.url()).await;
+    assert!(error.kind() == ErrorKind::Rejected && error.to_string().contains("EVALSHA"));
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn a_password_refused_after_the_start_is_not_silent() {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let subscriber = tracing_subscriber::fmt().with_writer(log.reopen().unwrap()).finish();
+    // Global, since other tests' threads decide whether a message is ever offered to a local one.
+    tracing::subscriber::set_global_default(subscriber).unwrap();
+
+    let mut server = Server::down("requirepass hunter2");
+    let url = format!("redis://:hunter3@{}", server.address());
+    let limiter = builder(&url, TEN).connect().await.unwrap();
+    server.start();
+    let denied = async || limiter.decide("key", 1).await.fault() == Some(ErrorKind::AccessDenied);
+    eventually("decisions name the cause", RECOVERY, denied).await;
+    assert!(limiter.status().unwrap_err().to_string().contains("password"));
+    pause(1100).await;
+    server.run("CONFIG SET requirepass hunter3");
+    recovers(&limiter, "key").await;
+
+    let text = std::fs::read_to_string(log.path()).unwrap();
+    let ours =
+        |level| text.lines().filter(|l| l.contains(level) && l.contains(&server.address())).count();
+    assert_eq!([ours("ERROR"), ours("INFO")], [1, 1], "{text}");
+    assert!(!text.contains("hunter"), "{text}");
+}

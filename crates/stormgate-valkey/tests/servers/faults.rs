@@ -1,0 +1,183 @@
+//! A single server that is down, hung, restarted, flushed, demoted or full.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+
+use stormgate_valkey::{ErrorKind, WhenDown};
+
+use crate::server::{Port, Server};
+use crate::*;
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn it_starts_while_the_server_is_down_and_follows_its_policy() {
+    let mut server = Server::down("");
+    let mut limiters = Vec::new();
+    for (policy, passes) in
+        [(WhenDown::default(), 10), (WhenDown::Allow, 30), (WhenDown::Refuse, 0)]
+    {
+        let limiter = builder(&server.url(), TEN).when_down(policy).connect().await.unwrap();
+        assert_eq!(limiter.status().unwrap_err().kind(), ErrorKind::Unavailable);
+        assert_eq!(granted(&limiter, "key", 30).await, passes);
+        assert_eq!(limiter.counts().fallback, 30);
+        let decision = limiter.decide("key", 1).await;
+        assert_eq!(decision.source(), Source::Fallback);
+        assert_eq!(decision.fault(), Some(ErrorKind::Unavailable));
+        assert_eq!(decision.retry_after().unwrap().is_zero(), decision.is_allowed());
+        assert!(limiter.try_take_n("key", 0).await && limiter.ping().await.is_err());
+        limiters.push(limiter);
+    }
+    server.start();
+    for limiter in &limiters {
+        recovers(limiter, "key").await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn an_outage_goes_on_from_the_last_known_level() {
+    let mut server = Server::up("");
+    let [here, elsewhere] = [replica(&server.url(), TEN).await, replica(&server.url(), TEN).await];
+    assert!(elsewhere.try_take_n("key", 4).await && here.try_take_n("key", 3).await);
+    server.kill();
+    assert_eq!(granted(&here, "key", 30).await, 3);
+    assert_eq!(here.refund("key", 2).await.unwrap_err().kind(), ErrorKind::Unavailable);
+    assert_eq!(granted(&here, "key", 30).await, 2);
+    assert!(here.reset("key").await.is_err());
+    here.set_quota(TEN.with_burst(6));
+    assert_eq!(granted(&here, "key", 30).await, 6);
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn a_hung_server_costs_one_deadline_and_charges_nothing_when_it_wakes() {
+    let server = Server::up("");
+    let limiter = builder(&server.url(), TEN).deadline(SHORT_DEADLINE).connect().await.unwrap();
+    recovers(&limiter, "key").await;
+    assert!(limiter.try_take("key").await);
+    server.hang();
+    let hung = Instant::now();
+    assert_eq!(limiter.decide("key", 1).await.fault(), Some(ErrorKind::TimedOut));
+    assert_eq!(granted(&limiter, "key", 1000).await, 8);
+    assert!(hung.elapsed() < 5 * SHORT_DEADLINE);
+    assert_eq!(limiter.status().unwrap_err().kind(), ErrorKind::TimedOut);
+    pause(500).await;
+    server.resume();
+    recovers(&limiter, "key").await;
+    assert_eq!(limiter.available("key").await, 9);
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn it_starts_while_the_server_is_hung() {
+    let server = Server::up("");
+    server.hang();
+    let limiter = builder(&server.url(), TEN).connect().await.unwrap();
+    assert_eq!(limiter.decide("key", 1).await.fault(), Some(ErrorKind::TimedOut));
+    server.resume();
+    recovers(&limiter, "key").await;
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn a_restart_is_noticed_without_a_call() {
+    let mut server = Server::up("");
+    let limiter = replica(&server.url(), TEN).await;
+    assert!(limiter.try_take_n("key", 4).await);
+    server.run("SAVE");
+    server.kill();
+    server.start();
+    tokio::time::sleep(RECOVERY).await;
+    let decision = limiter.decide("key", 1).await;
+    assert_eq!((decision.source(), decision.remaining()), (Source::Server, 5));
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn a_loop_of_calls_on_one_thread_does_not_keep_it_from_recovering() {
+    let mut server = Server::down("");
+    let limiter = builder(&server.url(), TEN).connect().await.unwrap();
+    server.start();
+    let back = Instant::now();
+    while limiter.decide("key", 1).await.source() != Source::Server {
+        assert!(back.elapsed() < RECOVERY);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn a_flush_is_unseen_by_the_caller_but_for_the_lost_buckets() {
+    let server = Server::up("");
+    let limiter = replica(&server.url(), TEN).await;
+    for (flush, remaining) in [("PING", 9), ("SCRIPT FLUSH", 8), ("FLUSHALL", 9)] {
+        server.run(flush);
+        let decision = limiter.decide("key", 1).await;
+        assert_eq!((decision.source(), decision.remaining()), (Source::Server, remaining));
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn a_server_that_takes_no_writes_is_down_and_its_return_tops_up_no_local_bucket() {
+    let (server, nobody) = (Server::up(""), Port::reserve());
+    let limiter = replica(&server.url(), TEN).await;
+    let demote = format!("REPLICAOF 127.0.0.1 {}", nobody.number());
+    for (fault, cure, code, passes) in [
+        (demote.as_str(), "REPLICAOF NO ONE", "READONLY", 10),
+        ("CONFIG SET maxmemory 1", "CONFIG SET maxmemory 0", "OOM", 0),
+    ] {
+        server.run(fault);
+        assert_eq!(granted(&limiter, "key", 30).await, passes);
+        // Long enough to have connected again, which is no reason to call it up.
+        pause(400).await;
+        let error = limiter.status().unwrap_err();
+        assert!(error.kind() == ErrorKind::Unavailable && error.to_string().contains(code));
+        server.run(cure);
+        recovers(&limiter, "key").await;
+    }
+}
+
+/// Passes bytes to and from the server. Once armed, it cuts the connection at the script's reply.
+fn relay(server: &Server, armed: Arc<AtomicBool>) -> String {
+    let (listener, address) = (TcpListener::bind("127.0.0.1:0").unwrap(), server.address());
+    let url = format!("redis://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let Ok(mut server) = TcpStream::connect(&address) else { return };
+            let (mut from, mut to) = (client.try_clone().unwrap(), server.try_clone().unwrap());
+            std::thread::spawn(move || std::io::copy(&mut from, &mut to));
+            let (armed, mut buffer) = (armed.clone(), [0; 4096]);
+            std::thread::spawn(move || {
+                while let Ok(length @ 1..) = server.read(&mut buffer) {
+                    let is_scripts = buffer[..length].windows(5).any(|bytes| bytes == b"$13\r\n");
+                    let cut = is_scripts && armed.swap(false, SeqCst);
+                    if cut || client.write_all(&buffer[..length]).is_err() {
+                        break;
+                    }
+                }
+                client.shutdown(Shutdown::Both)
+            });
+        }
+    });
+    url
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn a_call_whose_reply_is_lost_is_not_sent_again() {
+    let (server, armed) = (Server::up(""), Arc::new(AtomicBool::new(false)));
+    let limiter = replica(&relay(&server, armed.clone()), TEN).await;
+    armed.store(true, SeqCst);
+    let decision = limiter.decide("key", 3).await;
+    assert_eq!((decision.source(), decision.remaining()), (Source::Fallback, 7));
+    recovers(&limiter, "key").await;
+    assert_eq!(limiter.available("key").await, 7);
+
+    armed.store(true, SeqCst);
+    assert!(limiter.refund("key", 1).await.is_err());
+    recovers(&limiter, "key").await;
+    assert_eq!(limiter.available("key").await, 8);
+}
