@@ -1,0 +1,140 @@
+//! A request's way through the layer, once it has been handed over.
+
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use http::request::Parts;
+use http::{Request, Response};
+use tower_service::Service;
+
+use crate::backend::Boxed;
+use crate::config::Action;
+use crate::reply::Fields;
+
+pin_project_lite::pin_project! {
+    /// The reply of a [`RateLimit`](crate::RateLimit) service. Dropping it gives up a turn that it
+    /// waits for.
+    pub struct ResponseFuture<S, In, Out>
+    where
+        S: Service<Request<In>>,
+    {
+        #[pin]
+        state: State<S, In, Out, S::Future>,
+    }
+}
+
+pin_project_lite::pin_project! {
+    #[project = Projected]
+    enum State<S, In, Out, F> {
+        Held { held: Box<Held<S, In, Out>> },
+        Called { #[pin] future: F, fields: Option<Fields> },
+        Refused { response: Option<Response<Out>> },
+    }
+}
+
+/// A request that waits for its turn, or for the server's decision.
+struct Held<S, In, Out> {
+    stage: Stage<Out>,
+    inner: S,
+    /// Whether `inner` is the service that was ready at the call, with whatever it reserved.
+    reserved: bool,
+    body: Option<In>,
+}
+
+#[expect(clippy::large_enum_variant, reason = "it is only ever in a box")]
+enum Stage<Out> {
+    Deciding(Boxed<'static, (Parts, Action<Out>)>),
+    Granted(Option<(Parts, Option<Fields>)>),
+}
+
+impl<S: Service<Request<In>>, In, Out> ResponseFuture<S, In, Out> {
+    #[inline]
+    pub(crate) fn called(future: S::Future, fields: Option<Fields>) -> Self {
+        Self { state: State::Called { future, fields } }
+    }
+
+    #[inline]
+    pub(crate) fn refused(response: Response<Out>) -> Self {
+        Self { state: State::Refused { response: Some(response) } }
+    }
+
+    pub(crate) fn held(decision: Boxed<'static, (Parts, Action<Out>)>, ready: S, body: In) -> Self {
+        let stage = Stage::Deciding(decision);
+        let held = Held { stage, inner: ready, reserved: true, body: Some(body) };
+        Self { state: State::Held { held: Box::new(held) } }
+    }
+}
+
+const FINISHED: &str = "a ResponseFuture was polled after it had finished";
+
+type Next<S, In, Out> = State<S, In, Out, <S as Service<Request<In>>>::Future>;
+
+impl<S: Service<Request<In>> + Clone, In, Out> Held<S, In, Out> {
+    fn poll(&mut self, context: &mut Context<'_>) -> Poll<Result<Next<S, In, Out>, S::Error>> {
+        loop {
+            match &mut self.stage {
+                Stage::Deciding(decision) => match decision.as_mut().poll(context) {
+                    Poll::Ready((head, Action::Call(fields))) => {
+                        self.stage = Stage::Granted(Some((head, fields)));
+                    }
+                    Poll::Ready((_, Action::Answer(response))) => {
+                        return Poll::Ready(Ok(State::Refused { response: Some(response) }));
+                    }
+                    Poll::Pending => {
+                        // A permit kept through the wait would let one key's queue stall all others.
+                        if std::mem::take(&mut self.reserved) {
+                            self.inner = self.inner.clone();
+                        }
+                        return Poll::Pending;
+                    }
+                },
+                Stage::Granted(granted) => {
+                    if !self.reserved {
+                        ready!(self.inner.poll_ready(context))?;
+                    }
+                    let ((head, fields), body) =
+                        granted.take().zip(self.body.take()).expect(FINISHED);
+                    let future = self.inner.call(Request::from_parts(head, body));
+                    return Poll::Ready(Ok(State::Called { future, fields }));
+                }
+            }
+        }
+    }
+}
+
+impl<S, In, Out> Future for ResponseFuture<S, In, Out>
+where
+    S: Service<Request<In>, Response = Response<Out>> + Clone,
+{
+    type Output = Result<Response<Out>, S::Error>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let mut state = self.project().state;
+        loop {
+            match state.as_mut().project() {
+                Projected::Called { future, fields } => {
+                    let mut result = ready!(future.poll(context));
+                    if let (Ok(response), Some(fields)) = (&mut result, fields.take()) {
+                        fields.write(response);
+                    }
+                    return Poll::Ready(result);
+                }
+                Projected::Refused { response } => {
+                    return Poll::Ready(Ok(response.take().expect(FINISHED)));
+                }
+                Projected::Held { held } => {
+                    let next = ready!(held.poll(context))?;
+                    state.set(next);
+                }
+            }
+        }
+    }
+}
+
+impl<S: Service<Request<In>>, In, Out> fmt::Debug for ResponseFuture<S, In, Out> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ResponseFuture").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,52 @@
+//! What the limiters said about one request.
+
+use std::time::Duration;
+
+use stormgate::Quota;
+
+use crate::refusal::Reason;
+
+pub(crate) enum Outcome {
+    /// With the tightest limit, unless none applied.
+    Pass(Option<Standing>),
+    Refuse(Denial),
+}
+
+/// Where a key stands with one limit.
+#[derive(Clone, Copy)]
+pub(crate) struct Standing {
+    /// The limit's place in the layer's stack.
+    pub(crate) limit: usize,
+    pub(crate) quota: Quota,
+    pub(crate) remaining: u32,
+    /// After a grant, the time until the bucket is full. After a refusal, until a retry can pass.
+    pub(crate) reset: Option<Duration>,
+}
+
+pub(crate) struct Denial {
+    pub(crate) limit: usize,
+    pub(crate) reason: Reason,
+    /// `None` if no limiter was asked, for want of a key.
+    pub(crate) standing: Option<Standing>,
+    /// Whether it begins a storm.
+    pub(crate) first: bool,
+}
+
+impl Denial {
+    pub(crate) fn retry_after(&self) -> Option<Duration> {
+        self.standing?.reset
+    }
+}
+
+impl Outcome {
+    #[inline]
+    pub(crate) fn refused(standing: Standing, reason: Reason, first: bool) -> Self {
+        Self::Refuse(Denial { limit: standing.limit, reason, standing: Some(standing), first })
+    }
+}
+
+/// The standing with the fewest tokens left, of those whose quota is a limit at all.
+pub(crate) fn tightest(standings: impl IntoIterator<Item = Standing>) -> Option<Standing> {
+    let limited = standings.into_iter().filter(|standing| !standing.quota.is_unlimited());
+    limited.min_by_key(|standing| standing.remaining)
+}

@@ -1,0 +1,94 @@
+//! The service that a layer puts in front of another.
+
+use std::fmt;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use http::{Request, Response};
+use tower_service::Service;
+
+use crate::client::RequestHead;
+use crate::config::{Action, Config};
+use crate::future::ResponseFuture;
+use crate::gate::Admission;
+use crate::reply::{Reply, StandardReply};
+
+/// A service behind a [`RateLimitLayer`](crate::RateLimitLayer).
+///
+/// It is ready when the inner service is, and calls that only when it is ready, and never for a
+/// refused request. What the inner service reserved in `poll_ready`, such as a concurrency permit,
+/// is released when a request is refused or has to wait. That is why it must be `Clone`.
+pub struct RateLimit<S, R = StandardReply> {
+    pub(crate) inner: S,
+    pub(crate) config: Arc<Config<R>>,
+}
+
+impl<S: Clone, R> RateLimit<S, R> {
+    /// Takes the service that is ready, and leaves a clone that is not.
+    fn take_ready(&mut self) -> S {
+        let clone = self.inner.clone();
+        std::mem::replace(&mut self.inner, clone)
+    }
+}
+
+impl<S, R, In, Out> Service<Request<In>> for RateLimit<S, R>
+where
+    S: Service<Request<In>, Response = Response<Out>> + Clone,
+    R: Reply<Out> + Send + Sync + 'static,
+    Out: Default + 'static,
+{
+    type Response = Response<Out>;
+    type Error = S::Error;
+    type Future = ResponseFuture<S, In, Out>;
+
+    #[inline]
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        self.inner.poll_ready(context)
+    }
+
+    #[inline]
+    fn call(&mut self, request: Request<In>) -> Self::Future {
+        let (parts, body) = request.into_parts();
+        let head = RequestHead::new(&parts, &self.config.gate.clients);
+        match self.config.gate.admit(&head) {
+            Admission::Now(outcome) => match self.config.act(outcome, &head) {
+                Action::Call(fields) => ResponseFuture::called(
+                    self.inner.call(Request::from_parts(parts, body)),
+                    fields,
+                ),
+                Action::Answer(response) => {
+                    drop(self.take_ready());
+                    ResponseFuture::refused(response)
+                }
+            },
+            Admission::Later(charges) => {
+                let config = Arc::clone(&self.config);
+                let decision = Box::pin(async move {
+                    let outcome = config.gate.settle(&charges).await;
+                    let action =
+                        config.act(outcome, &RequestHead::new(&parts, &config.gate.clients));
+                    (parts, action)
+                });
+                ResponseFuture::held(decision, self.take_ready(), body)
+            }
+        }
+    }
+}
+
+impl<S: Clone, R> Clone for RateLimit<S, R> {
+    fn clone(&self) -> Self {
+        Self { inner: self.inner.clone(), config: Arc::clone(&self.config) }
+    }
+}
+
+impl<S: fmt::Debug, R> fmt::Debug for RateLimit<S, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RateLimit").field("inner", &self.inner).finish_non_exhaustive()
+    }
+}
+
+/// So that one gRPC service can be limited alone, and still be added to a server.
+#[cfg(feature = "tonic")]
+impl<S: tonic::server::NamedService, R> tonic::server::NamedService for RateLimit<S, R> {
+    const NAME: &'static str = S::NAME;
+}
