@@ -1,0 +1,136 @@
+//! Runs a log through the limiter, on the log's own time.
+
+pub mod debts;
+mod room;
+pub mod timeline;
+pub mod waiting;
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use stormgate::{ManualClock, Quota};
+
+use crate::log::{Event, Log};
+use crate::progress::Progress;
+use debts::Peak;
+use room::Room;
+use timeline::Timeline;
+use waiting::{Delays, Queues, Waiting};
+
+/// How many events are replayed between two looks at the progress bar.
+const STRIDE: usize = 1 << 16;
+
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub requests: u64,
+    pub refused: u64,
+}
+
+/// What one quota would have done.
+pub struct Outcome {
+    pub quota: Quota,
+    pub refused: u64,
+    pub tokens_refused: u64,
+    pub keys_refused: u64,
+    pub capacity: u64,
+    /// The keys with the most refusals, worst first.
+    pub hardest_hit: Vec<(u32, Tally)>,
+    pub timeline: Timeline,
+    pub delays: Option<Delays>,
+}
+
+pub struct Replayer<'a> {
+    pub log: &'a Log,
+    pub waiting: Option<Waiting>,
+    top: usize,
+    room: Room,
+    progress: &'a Progress,
+}
+
+impl<'a> Replayer<'a> {
+    /// Each outcome will list the `top` keys that were hit hardest.
+    pub fn new(
+        log: &'a Log,
+        waiting: Option<Waiting>,
+        top: usize,
+        progress: &'a Progress,
+    ) -> Result<Self> {
+        Ok(Self { log, waiting, top, room: Room::for_keys(log.keys.len())?, progress })
+    }
+
+    pub fn replay(&self, quota: Quota) -> Result<Outcome> {
+        let keys = self.log.keys.len();
+        let mut tallies = vec![Tally::default(); keys];
+        let mut tokens_refused = 0;
+        let mut peak = Peak::new(quota, keys);
+        let mut timeline = Timeline::new(self.log.start(), self.log.span());
+        let queues = self.run(quota, |now, event, delay| {
+            let tally = &mut tallies[event.key as usize];
+            tally.requests += 1;
+            timeline.offer(now, event.cost);
+            if let Some(delay) = delay {
+                timeline.grant(now.saturating_add(delay), event.cost);
+                peak.grant(event.key, event.cost, now);
+            } else {
+                tally.refused += 1;
+                tokens_refused += u64::from(event.cost);
+            }
+        })?;
+
+        let mut hit: Vec<_> = (0..).zip(tallies).filter(|(_, tally)| tally.refused > 0).collect();
+        let refused = hit.iter().map(|(_, tally)| tally.refused).sum();
+        let keys_refused = hit.len() as u64;
+        hit.sort_unstable_by_key(|(key, tally): &(u32, Tally)| {
+            (Reverse((tally.refused, tally.requests)), &self.log.keys[*key as usize])
+        });
+        hit.truncate(self.top);
+        hit.shrink_to_fit();
+        Ok(Outcome {
+            quota,
+            refused,
+            tokens_refused,
+            keys_refused,
+            capacity: peak.keys(),
+            hardest_hit: hit,
+            timeline,
+            delays: queues.map(Queues::delays),
+        })
+    }
+
+    /// How many keys the quota never refuses.
+    pub fn keys_spared(&self, quota: Quota) -> Result<usize> {
+        let mut spared = vec![true; self.log.keys.len()];
+        self.run(quota, |_, event, delay| spared[event.key as usize] &= delay.is_some())?;
+        Ok(spared.into_iter().filter(|spared| *spared).count())
+    }
+
+    /// Calls `each` with every event's time, the event, and its delay unless it was refused.
+    fn run(
+        &self,
+        quota: Quota,
+        mut each: impl FnMut(u64, &Event, Option<u64>),
+    ) -> Result<Option<Queues>> {
+        let clock = ManualClock::new();
+        let limiter = self.room.limiter(quota, clock.clone())?;
+        let mut queues = self.waiting.map(Queues::new);
+        self.progress.begin(format!("Replaying {quota}"), Some(self.log.events.len() as u64));
+        for (index, (now, event)) in self.log.timed().enumerate() {
+            clock.set(Duration::from_nanos(now));
+            let delay = match &mut queues {
+                Some(queues) => queues.join(&limiter, event, now),
+                None => limiter.try_take_n(event.key, event.cost).then_some(0),
+            };
+            each(now, event, delay);
+            if index % STRIDE == STRIDE - 1 {
+                self.progress.advance(STRIDE);
+            }
+        }
+        let stats = limiter.stats();
+        ensure!(
+            stats.evicted_in_debt == 0,
+            "the limiter ran out of room, so the replay is not exact"
+        );
+        Ok(queues)
+    }
+}
