@@ -1,9 +1,12 @@
-use stormgate::{BuildError, Clock, Limiter, Quota, Stats};
+use stormgate::{BuildError, Clock, Limiter, Quota, Stats, WhenFull};
 use whatsapp_rust::{Jid, RetryAdmission};
 
 use crate::ClientClock;
 
 /// Ignores the retry receipts of a member who never recovers: each user gets 2 a day in each chat.
+///
+/// Like the client's own limiter, it lets strangers through when it is full. It then forgets the
+/// members who are nearest to a full bucket, so the worst offenders are the last to go.
 ///
 /// ```
 /// use std::sync::Arc;
@@ -24,7 +27,8 @@ impl Quarantine {
 
 impl<C: Clock> Quarantine<C> {
     pub fn with_clock(clock: C) -> Result<Self, BuildError> {
-        Limiter::builder(Quota::per_day(2)).capacity(32_768).clock(clock).build().map(Self)
+        let builder = Limiter::builder(Quota::per_day(2)).capacity(32_768);
+        builder.when_full(WhenFull::Forgive).clock(clock).build().map(Self)
     }
 
     pub fn stats(&self) -> Stats {

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use stormgate::{BuildError, Clock, ManualClock};
+use stormgate::{Clock, ManualClock};
 use stormgate_whatsapp_rust::{ClientClock, JidLimiter};
 use whatsapp_rust::Jid;
 
 fn limiter(burst: u32, refill_per_min: u32) -> (JidLimiter<ManualClock>, ManualClock) {
     let clock = ManualClock::new();
-    (JidLimiter::with_clock(4096, burst, refill_per_min, clock.clone()).unwrap(), clock)
+    (JidLimiter::with_clock(4096, burst, refill_per_min, clock.clone()), clock)
 }
 
 fn passes<C: Clock>(limiter: &JidLimiter<C>, group: &str, tries: usize) -> usize {
@@ -55,7 +55,7 @@ fn a_lowered_burst_clamps_what_a_key_holds() {
 
 #[test]
 fn forty_threads_share_a_burst_of_ten() {
-    let limiter = JidLimiter::new(4096, 10, 0).unwrap();
+    let limiter = JidLimiter::new(4096, 10, 0);
     let passed: usize = std::thread::scope(|scope| {
         let threads = [(); 40].map(|()| scope.spawn(|| passes(&limiter, "1", 1)));
         threads.map(|thread| thread.join().unwrap()).iter().sum()
@@ -68,16 +68,25 @@ fn the_two_jobs_have_their_bursts_and_cost_no_heap_while_idle() {
     let builds: [fn() -> _; 2] = [JidLimiter::group_resends, JidLimiter::retry_receipts];
     for (build, burst) in builds.into_iter().zip([20, 10]) {
         // A slow machine can only add refills.
-        assert!((burst..1000).contains(&passes(&build().unwrap(), "1", 1000)));
+        assert!((burst..1000).contains(&passes(&build(), "1", 1000)));
         assert_eq!(allocation_counter::measure(|| drop(build())).count_total, 0);
     }
     assert!(size_of::<JidLimiter>() <= 512);
 }
 
 #[test]
-fn a_bad_capacity_is_an_error() {
-    let errors = [0, u64::MAX].map(|capacity| JidLimiter::new(capacity, 1, 1).err());
-    assert_eq!(errors, [Some(BuildError::ZeroCapacity), Some(BuildError::CapacityTooLarge)]);
+fn any_capacity_gives_a_limiter() {
+    assert_eq!(passes(&JidLimiter::new(0, 2, 0), "1", 5), 2);
+    assert_eq!(passes(&JidLimiter::new(u64::MAX, 2, 0), "1", 5), 2);
+}
+
+#[test]
+fn when_it_is_full_a_new_group_still_gets_its_burst() {
+    let limiter = JidLimiter::with_clock(16, 3, 0, ManualClock::new());
+    for group in 0..2000 {
+        assert_eq!(passes(&limiter, &group.to_string(), 4), 3, "group {group}");
+    }
+    assert_eq!(limiter.throttled_total(), 2000);
 }
 
 #[test]

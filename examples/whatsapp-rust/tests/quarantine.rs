@@ -58,7 +58,7 @@ fn all_of_a_users_devices_share_two_a_day_in_each_chat() {
 }
 
 #[test]
-fn a_flood_allocates_nothing_and_frees_nobody() {
+fn a_flood_allocates_nothing_refuses_no_stranger_and_keeps_the_offender() {
     let quarantine = Quarantine::new().unwrap();
     let policy: &dyn RetryAdmission = &quarantine;
     let (chat, offender) = (Jid::group("120363000000000001"), Jid::lid("1"));
@@ -67,7 +67,7 @@ fn a_flood_allocates_nothing_and_frees_nobody() {
     ClientClock.now_nanos();
     let allocations = allocation_counter::measure(|| {
         assert!(policy.admit(&chat, &offender, 1) && policy.admit(&chat, &offender, 2));
-        members.iter().for_each(|member| _ = policy.admit(&chat, member, 1));
+        assert_eq!(members.iter().filter(|member| !policy.admit(&chat, member, 1)).count(), 0);
         assert!(!policy.admit(&chat, &offender, 3));
     });
     assert_eq!(allocations.count_total, 0);
