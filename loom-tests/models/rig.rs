@@ -13,11 +13,11 @@ use stormgate_loom::{Allocate, Clock, Limiter, Quota, WaitLimits, WhenFull};
 /// `A`, `C`, `E` and `G` are at home in a shard's first slot, and the others in its second.
 pub const A: u64 = 1;
 pub const B: u64 = 2;
-pub const C: u64 = 3;
+pub const C: u64 = 5;
 pub const D: u64 = 4;
-pub const E: u64 = 5;
+pub const E: u64 = 7;
 pub const F: u64 = 6;
-pub const G: u64 = 7;
+pub const G: u64 = 9;
 pub const SECOND: u64 = 1_000_000_000;
 pub const WIDE: WaitLimits = WaitLimits::new(Duration::MAX, u32::MAX);
 

@@ -66,10 +66,12 @@ fn a_weak_hasher_still_spreads_keys() {
             self.0
         }
     }
-    let builder = Limiter::builder(Quota::per_day(1)).clock(ManualClock::new());
-    let limiter = builder.hasher(BuildHasherDefault::<Identity>::default()).build().unwrap();
-    assert_eq!((0..4096_u64).filter(|key| limiter.try_take(key)).count(), 4096);
-    assert_eq!((0..4096_u64).filter(|key| limiter.try_take(key)).count(), 0);
+    for shift in [0, 20, 40, 52] {
+        let builder = Limiter::builder(Quota::per_day(1)).clock(ManualClock::new());
+        let limiter = builder.hasher(BuildHasherDefault::<Identity>::default()).build().unwrap();
+        let granted = || (0..4096_u64).filter(|key| limiter.try_take(key << shift)).count();
+        assert_eq!([granted(), granted()], [4096, 0], "keys shifted by {shift}");
+    }
 }
 
 #[test]

@@ -6,21 +6,28 @@
 //! ```
 
 const HASH_BITS: u32 = 40;
+/// How many of a hash's lowest bits no tag keeps.
+const DROPPED_BITS: u32 = 17;
 pub(super) const GENERATION_BITS: u32 = 18;
 const HASH_MASK: u64 = (1 << HASH_BITS) - 1;
 pub(super) const GENERATION_MASK: u64 = (1 << GENERATION_BITS) - 1;
 pub(super) const PIN: u64 = 1 << (HASH_BITS + GENERATION_BITS);
 
-/// All that the limiter ever knows of a key. Its top bits choose the shard, its lowest the home
-/// slots, and its low 40 go in the tag.
+/// All that the limiter ever knows of a key. Its top bits choose the shard. Bits 17 to 56 go in the
+/// tag, and the lowest 16 of those choose the home slots. So from 128 shards up, a slot and its
+/// shard tell the top 47 bits, which place the key in a table of any size.
 #[derive(Clone, Copy)]
 pub(crate) struct KeyHash(u64);
 
 impl KeyHash {
     #[inline]
     pub(crate) fn new(hash: u64) -> Self {
-        // Spreads a supplied hasher that leaves its top bits empty. Odd, so nothing is lost.
-        Self(hash.wrapping_mul(0x9e37_79b9_7f4a_7c15))
+        // Spreads a supplied hasher that varies only its low bits, or only its high ones: a
+        // multiply carries upwards, and the fold downwards. Each step can be undone, so nothing
+        // is lost.
+        const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+        let spread = hash.wrapping_mul(ODD);
+        Self((spread ^ (spread >> 32)).wrapping_mul(ODD))
     }
 
     #[cfg(feature = "std")]
@@ -35,7 +42,12 @@ impl KeyHash {
 
     #[inline]
     pub(super) fn home_of(self, homes: usize) -> usize {
-        (usize::from(self.0 as u16) * homes) >> 16
+        (usize::from(self.tag_bits() as u16) * homes) >> 16
+    }
+
+    #[inline]
+    fn tag_bits(self) -> u64 {
+        (self.0 >> DROPPED_BITS) & HASH_MASK
     }
 }
 
@@ -45,13 +57,13 @@ pub(super) struct Tag(pub(super) u64);
 impl Tag {
     #[inline]
     pub(super) fn names(self, key: KeyHash) -> bool {
-        (self.0 ^ key.0) & HASH_MASK == 0
+        self.0 & HASH_MASK == key.tag_bits()
     }
 
     /// A cheaper test than `names`, true whenever that is.
     #[inline]
     pub(super) fn may_name(self, key: KeyHash) -> bool {
-        self.0 as u32 == key.0 as u32
+        self.0 as u32 == key.tag_bits() as u32
     }
 
     #[inline]
@@ -81,6 +93,6 @@ impl Tag {
 
     /// The next generation's tag. Pins stay with the slot, not the key.
     pub(super) fn handed_to(self, key: KeyHash) -> Self {
-        Self(self.0 / PIN * PIN + (self.next_generation() << HASH_BITS) + (key.0 & HASH_MASK))
+        Self(self.0 / PIN * PIN + (self.next_generation() << HASH_BITS) + key.tag_bits())
     }
 }
