@@ -55,6 +55,8 @@ mod limiter;
 mod queue;
 mod quota;
 mod raw;
+#[cfg(feature = "snapshot")]
+mod snapshot;
 mod sync;
 mod wait;
 
@@ -78,6 +80,8 @@ pub use limiter::stats::{Counts, Stats};
 #[cfg(feature = "std")]
 pub use queue::WaitClaim;
 pub use quota::{Quota, QuotaError};
+#[cfg(feature = "snapshot")]
+pub use snapshot::{RestoreError, StableHasher};
 #[cfg(feature = "std")]
 pub use wait::take_all_blocking;
 pub use wait::{Reservation, Take, WaitError, WaitLimits};
@@ -85,5 +89,8 @@ pub use wait::{Reservation, Take, WaitError, WaitLimits};
 pub use wait::{TakeOwned, take_all};
 
 // Its examples run as tests, when the features that they use are on.
-#[cfg(any(all(doc, not(doctest)), all(doctest, feature = "serde", feature = "tokio")))]
+#[cfg(any(
+    all(doc, not(doctest)),
+    all(doctest, feature = "serde", feature = "snapshot", feature = "tokio")
+))]
 pub mod manual;

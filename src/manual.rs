@@ -25,6 +25,7 @@ pages! {
     governor: "Features compared with governor's, and how to switch.",
     performance: "Figures beside the rivals, and where it loses.",
     recipes: "Common jobs, sizing, and what to watch.",
+    snapshots: "Budgets that survive a restart, and the stored format.",
     targets: "Features, `no_std`, wasm, idle memory and code size.",
     verification: "What checks each guarantee, and to what bound.",
     waiting: "When to drop and when to wait.",

@@ -10,5 +10,6 @@ mod ordering;
 mod retunes;
 mod rig;
 mod slot_reuse;
+mod snapshots;
 mod takes;
 mod waiting;

@@ -5,16 +5,20 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `stack`, `turns`, `takes` | The engine's calls, each as a rule from one bucket to the next |
+//! | `stack`, `turns`, `takes`, `debts` | The engine's calls, each as a rule from one bucket to the next |
 //! | `engine` | Holds the parts, and applies a rule to a key |
 //! | `table` | Shard to slot |
 //! | `request`, `outcome`, `rule` | Mark to decision |
 //! | `credit` | Time to credit |
-//! | `mark`, `counters`, `once` | A bucket's word, the counts, and memory installed by CAS |
+//! | `mark`, `counters`, `once`, `hashes` | A bucket's word, the counts, memory installed by CAS, and sets of hashes |
 
 mod counters;
 mod credit;
+#[cfg(feature = "snapshot")]
+mod debts;
 mod engine;
+#[cfg(feature = "snapshot")]
+mod hashes;
 mod mark;
 mod once;
 mod outcome;
@@ -27,13 +31,21 @@ mod turns;
 
 pub(crate) use counters::{Event, Totals};
 pub(crate) use engine::Engine;
+#[cfg(any(feature = "snapshot", feature = "std"))]
+pub(crate) use mark::{Level, tokens};
 pub(crate) use outcome::Outcome;
 pub(crate) use stack::{Claim, Report, take_all};
 pub(crate) use table::KeyHash;
 pub(crate) use turns::{Patience, Pauses, Turn, Unbooked};
+#[cfg(feature = "snapshot")]
+pub(crate) use {
+    debts::Debts,
+    hashes::{HashRange, KeyBits},
+    mark::{Bucket, STEP},
+};
 #[cfg(feature = "std")]
 pub(crate) use {
-    mark::{LONGEST_QUEUE, Level, tokens},
+    mark::LONGEST_QUEUE,
     once::{OnceBox, try_slice},
     turns::{Account, Now, Position, Quote},
 };

@@ -91,7 +91,7 @@ impl Reading {
 #[derive(Clone, Copy)]
 pub(crate) struct Pace {
     /// The credit too fine for the gauge.
-    fraction: u128,
+    pub(super) fraction: u128,
     slope: u128,
     /// How far the clock is behind that instant.
     lag: u64,

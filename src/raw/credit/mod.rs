@@ -13,6 +13,8 @@
 //! - **C5.** A retune bends the line at a time read after the retune became visible. By C2 every
 //!   use of the old line lies before the bend, so the credit never steps back.
 
+#[cfg(feature = "snapshot")]
+mod fraction;
 mod line;
 mod retune;
 mod words;

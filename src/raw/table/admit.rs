@@ -87,7 +87,12 @@ impl Shard {
 
     /// A vacant slot, or else the one with the least debt. The search goes from the key's home
     /// onwards, and ends at the first home with a slot of age `good_enough`.
-    fn choose_victim(&self, key: KeyHash, gauge: Gauge, good_enough: u64) -> Option<(usize, Seen)> {
+    pub(super) fn choose_victim(
+        &self,
+        key: KeyHash,
+        gauge: Gauge,
+        good_enough: u64,
+    ) -> Option<(usize, Seen)> {
         let (mut best, mut best_age) = (None, 0);
         let mut home = key.home_of(HOMES);
         for _ in 0..HOMES {

@@ -21,6 +21,8 @@
 //! No step leaves a state that another take must wait on (G3).
 
 mod admit;
+#[cfg(feature = "snapshot")]
+mod debts;
 mod floor;
 mod hand;
 mod shard;
@@ -30,6 +32,8 @@ mod tag;
 use alloc::boxed::Box;
 
 use crossbeam_utils::CachePadded;
+#[cfg(feature = "snapshot")]
+pub(crate) use debts::Marks;
 use shard::{KEYS, Shard};
 pub(crate) use tag::KeyHash;
 

@@ -110,7 +110,7 @@ impl Shard {
 
     /// Searches from the key's home onwards, past any dead slot that still names it.
     #[inline(always)]
-    fn find(&self, key: KeyHash) -> Option<(&Slot, Seen)> {
+    pub(super) fn find(&self, key: KeyHash) -> Option<(&Slot, Seen)> {
         let mut home = key.home_of(HOMES);
         for _ in 0..HOMES {
             for slot in &self.homes[home] {

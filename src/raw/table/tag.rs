@@ -30,7 +30,7 @@ impl KeyHash {
         Self((spread ^ (spread >> 32)).wrapping_mul(ODD))
     }
 
-    #[cfg(feature = "std")]
+    #[cfg(any(feature = "snapshot", feature = "std"))]
     pub(crate) fn bits(self) -> u64 {
         self.0
     }
@@ -48,6 +48,14 @@ impl KeyHash {
     #[inline]
     fn tag_bits(self) -> u64 {
         (self.0 >> DROPPED_BITS) & HASH_MASK
+    }
+}
+
+/// Snapshots store these bits, so `new`'s mix and the bits that a tag keeps can never change.
+#[cfg(feature = "snapshot")]
+impl KeyHash {
+    pub(super) fn from_bits(bits: u64) -> Self {
+        Self(bits)
     }
 }
 
@@ -89,6 +97,12 @@ impl Tag {
     /// `None` if the count of pins is at its limit.
     pub(super) fn pinned(self) -> Option<Self> {
         self.0.checked_add(PIN).map(Self)
+    }
+
+    /// A hash that this tag names, whose other bits are zero.
+    #[cfg(feature = "snapshot")]
+    pub(super) fn owner(self) -> KeyHash {
+        KeyHash((self.0 & HASH_MASK) << DROPPED_BITS)
     }
 
     /// The next generation's tag. Pins stay with the slot, not the key.
