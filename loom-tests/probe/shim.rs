@@ -7,7 +7,7 @@ pub use loom::sync::{Mutex, MutexGuard};
 
 pub use crate::leaked_thread_local as thread_local;
 use crate::readers::Readers;
-use crate::staleness::{effective, is_sequential, note_stale_load};
+use crate::staleness::{effective, note_stale_load};
 use crate::stopping::before_step;
 
 macro_rules! watched {
@@ -23,10 +23,8 @@ macro_rules! watched {
         impl $(<$t>)? $name $(<$t>)? {
             pub fn new(value: $value) -> Self {
                 let atomic = loom::sync::atomic::$name::new(value);
-                if is_sequential() {
-                    // loom lets a SeqCst load skip only the stores that were SeqCst too.
-                    atomic.store(value, Ordering::SeqCst);
-                }
+                // loom lets a SeqCst load skip only the stores that were SeqCst too.
+                atomic.store(value, Ordering::SeqCst);
                 Self { atomic, readers: Readers::default(), latest: std::sync::Mutex::new(value as u64) }
             }
 

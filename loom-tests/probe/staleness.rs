@@ -17,7 +17,7 @@ pub fn allow_stale_loads(count: usize) {
     SEEN.set(0);
 }
 
-pub(crate) fn is_sequential() -> bool {
+fn is_sequential() -> bool {
     ALLOWED.get() == 0
 }
 

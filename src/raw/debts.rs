@@ -78,9 +78,10 @@ impl Engine {
 
         let levels = keys.clone().map(|(_, bucket)| bucket.level);
         let lowest = levels.chain(floors.clone().map(|(_, level)| level)).fold(0, Level::min);
-        self.credit.note_queue(-lowest);
+        let is_covered = self.credit.cover(&reading, lowest);
+        debug_assert!(is_covered, "no retune can run beside a restore");
 
-        for _ in 0..self.table.take_on_debts(keys, floors, gauge) {
+        for _ in 0..self.table.take_on_debts(keys, floors, gauge.reaching(lowest)) {
             self.count(Event::EvictedInDebt);
         }
         Some(())

@@ -1,9 +1,9 @@
 //! A limiter's parts, and the one way to apply a rule to a key.
 
 use super::counters::{Counters, Event, Totals};
-use super::credit::{CreditClock, Reading};
+use super::credit::{CreditClock, Reading, Stamp};
 use super::mark::Level;
-use super::request::Request;
+use super::request::{Asks, Reader, Request};
 use super::rule::{Rule, Visit};
 use super::table::{KeyHash, Table};
 use crate::clock::Clock;
@@ -67,7 +67,7 @@ impl Engine {
     }
 
     pub(super) fn read(&self, clock: &dyn Clock) -> Reading {
-        self.credit.read(clock.now_nanos(), clock)
+        self.credit.read(self.credit.stamp(clock), clock)
     }
 
     /// Counts a request for `cost` that came to `event` (G6), unless the quota was unlimited.
@@ -82,7 +82,7 @@ impl Engine {
     }
 
     pub(super) fn visit_now(&self, key: KeyHash, clock: &dyn Clock, rule: &dyn Rule) -> Visit {
-        self.visit_at(key, clock.now_nanos(), clock, rule)
+        self.visit_at(key, self.credit.stamp(clock), clock, Asks::Exactly, rule)
     }
 
     /// The full path for all calls but `try_take`, which share this one copy of it.
@@ -90,22 +90,25 @@ impl Engine {
     pub(super) fn visit_at(
         &self,
         key: KeyHash,
-        now: u64,
+        now: Stamp,
         clock: &dyn Clock,
+        asks: Asks,
         rule: &dyn Rule,
     ) -> Visit {
-        self.visit(key, now, clock, rule)
+        self.visit(key, now, clock, asks, rule)
     }
 
     #[inline(always)]
     pub(super) fn visit(
         &self,
         key: KeyHash,
-        now: u64,
+        now: Stamp,
         clock: &dyn Clock,
+        asks: Asks,
         rule: impl Rule,
     ) -> Visit {
-        let mut request = Request { credit: &self.credit, clock, now, rule, evicted_in_debt: 0 };
+        let reader = Reader { credit: &self.credit, clock, now };
+        let mut request = Request { reader, asks, rule, evicted_in_debt: 0 };
         let visit = self.table.update(key, &mut request);
         for _ in 0..request.evicted_in_debt {
             self.count(Event::EvictedInDebt);

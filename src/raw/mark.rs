@@ -11,20 +11,22 @@
 //! - DENIED: `decide` has reported a refusal, and no grant has found the bucket full since.
 //! - FRESH: the slot has no bucket yet. The position bits hold the slot's whole generation, so
 //!   that a FRESH word does not recur when the two generation bits do.
+//! - FRESH and DENIED together are a **note**: the key has been refused, and that is all.
 //! - generation: the low bits of the generation of the tag that owns this word.
 
 /// An amount of tokens, scaled as a position is.
 pub(crate) type Level = i64;
 
-const TOKEN: Level = 1 << 20;
+pub(crate) const TOKEN: Level = 1 << 20;
 /// The finest step of a position: 2^-16 token.
 pub(crate) const STEP: Level = 1 << 4;
 
-/// Positions wrap. One is ahead of the credit if it is ahead by no more than this; any other is
-/// behind it, however far.
-const BAND: Level = TOKEN << 34;
-/// How far ahead a reservation may go. The margin covers a reader whose time is a grain behind.
-pub(crate) const LONGEST_QUEUE: Level = BAND - (TOKEN << 20);
+/// Positions wrap. One is ahead of the credit if it is within a **band** ahead of it; any other is
+/// behind it, however far. With no queue anywhere, the band is this.
+pub(crate) const MARGIN: Level = TOKEN;
+pub(crate) const WIDEST_BAND: Level = TOKEN << 34;
+/// How far ahead a turn may go. It leaves room in the widest band for a grain's refill.
+pub(crate) const LONGEST_QUEUE: Level = WIDEST_BAND - (TOKEN << 20);
 
 /// How many times a slot is reused before a mark's generation bits repeat.
 pub(crate) const GENERATIONS: u64 = 4;
@@ -37,7 +39,7 @@ pub(crate) const fn tokens(count: u32) -> Level {
     count as Level * TOKEN
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Mark(pub(crate) u64);
 
 impl Mark {
@@ -46,6 +48,10 @@ impl Mark {
 
     pub(crate) const fn fresh(generation: u64) -> Self {
         Self(generation * STEP as u64 + FRESH + generation % GENERATIONS)
+    }
+
+    pub(crate) const fn note(generation: u64) -> Self {
+        Self::fresh(generation).with_denied(true)
     }
 
     #[inline]
@@ -63,6 +69,17 @@ impl Mark {
         (self.0 ^ generation).is_multiple_of(GENERATIONS)
     }
 
+    /// Whether it belongs to `generation` and is not FRESH, in one test.
+    #[inline]
+    pub(crate) fn is_bucket_of(self, generation: u64) -> bool {
+        (self.0 ^ (generation % GENERATIONS)) & (FRESH + GENERATIONS - 1) == 0
+    }
+
+    #[inline]
+    pub(crate) const fn with_denied(self, denied: bool) -> Self {
+        Self((self.0 & !DENIED) + if denied { DENIED } else { 0 })
+    }
+
     #[inline]
     pub(crate) fn position(self) -> u64 {
         self.0 & !FLAGS
@@ -75,7 +92,7 @@ impl Mark {
 }
 
 /// A mark as read at one instant.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Bucket {
     /// The tokens held, up to the burst. Negative while waiters queue.
     pub(crate) level: Level,
@@ -98,29 +115,47 @@ impl Bucket {
 /// The credit and the burst at one instant: all it takes to turn a mark into a bucket and back.
 ///
 /// Both are kept as seen from the far edge of the band, where every age is positive.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Gauge {
-    /// The credit plus `BAND`.
+    /// The credit plus the band.
     horizon: u64,
     /// The least age of a full bucket.
     pub(crate) full_age: u64,
+    band: Level,
 }
 
 impl Gauge {
-    #[inline]
-    pub(crate) fn new(horizon: u64, full_age: u64) -> Self {
-        Self { horizon: horizon & !FLAGS, full_age }
+    /// `horizon` and `full_age` are as the widest band has them, which spares a hit two sums.
+    #[inline(always)]
+    pub(crate) fn new(horizon: u64, full_age: u64, band: Level) -> Self {
+        let narrower = (WIDEST_BAND - band) as u64 & !FLAGS;
+        Self {
+            horizon: (horizon & !FLAGS).wrapping_sub(narrower),
+            full_age: full_age - narrower,
+            band: WIDEST_BAND - narrower as Level,
+        }
+    }
+
+    /// The same instant, with a band that is wide enough for a bucket at `level`.
+    #[cfg(feature = "snapshot")]
+    pub(crate) fn reaching(self, level: Level) -> Self {
+        let wider = (MARGIN - level - self.band).max(0) as u64 & !FLAGS;
+        Self {
+            horizon: self.horizon.wrapping_add(wider),
+            full_age: self.full_age + wider,
+            band: self.band + wider as Level,
+        }
     }
 
     /// The least age at which a bucket holds `level`.
     #[inline]
-    pub(crate) fn age_holding(level: Level) -> u64 {
-        (BAND + level) as u64
+    pub(crate) fn age_holding(self, level: Level) -> u64 {
+        (self.band + level) as u64
     }
 
     #[inline]
     pub(crate) fn burst(self) -> Level {
-        self.full_age as Level - BAND
+        self.full_age as Level - self.band
     }
 
     /// Orders marks across the wrap, refilled ones too: the older, the less debt.
@@ -131,15 +166,23 @@ impl Gauge {
 
     #[inline]
     pub(crate) fn bucket(self, mark: Mark) -> Bucket {
-        Bucket {
-            level: self.age(mark).min(self.full_age) as Level - BAND,
-            denied: mark.is_denied(),
-        }
+        self.bucket_of_age(self.age(mark), mark)
+    }
+
+    /// As `bucket`, for a mark that is known not to be FRESH.
+    #[inline(always)]
+    pub(crate) fn bucket_of_slot(self, mark: Mark) -> Bucket {
+        self.bucket_of_age(self.horizon.wrapping_sub(mark.position()), mark)
+    }
+
+    #[inline(always)]
+    fn bucket_of_age(self, age: u64, mark: Mark) -> Bucket {
+        Bucket { level: age.min(self.full_age) as Level - self.band, denied: mark.is_denied() }
     }
 
     #[inline]
     pub(crate) fn position(self, level: Level) -> u64 {
-        self.horizon.wrapping_sub(Self::age_holding(level))
+        self.horizon.wrapping_sub(self.age_holding(level))
     }
 
     /// The level of a bucket whose mark stands at `position`, not clamped to the burst.
@@ -162,7 +205,52 @@ impl Gauge {
     /// The most that any bucket's debt can have shrunk since `earlier`: the credit issued, and
     /// whatever the burst was lowered by.
     pub(crate) fn refilled_since(self, earlier: Self) -> u64 {
-        let lowered = earlier.full_age.saturating_sub(self.full_age);
-        self.horizon.wrapping_sub(earlier.horizon).saturating_add(lowered)
+        let lowered = (earlier.burst() - self.burst()).max(0) as u64;
+        self.position(0).wrapping_sub(earlier.position(0)).saturating_add(lowered)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CREDITS: [u64; 4] = [0, 5 << 20, 1 << 63, u64::MAX - FLAGS];
+
+    fn gauge(credit: u64, band: Level) -> Gauge {
+        let full_age = (WIDEST_BAND + tokens(10)) as u64;
+        Gauge::new(credit.wrapping_add(WIDEST_BAND as u64), full_age, band)
+    }
+
+    #[test]
+    fn a_bucket_comes_back_from_its_mark_on_both_sides_of_the_wrap() {
+        for (credit, band) in CREDITS.into_iter().zip([MARGIN, tokens(7) + 1, WIDEST_BAND, MARGIN])
+        {
+            let gauge = gauge(credit, band);
+            assert_eq!((gauge.position(0), gauge.burst()), (credit, tokens(10)));
+            for (level, denied) in [(-MARGIN, true), (0, false), (STEP, true), (tokens(10), false)]
+            {
+                let mark = gauge.mark(Bucket { level, denied }, 6);
+                assert_eq!(gauge.bucket(mark), Bucket { level, denied });
+                assert!(mark.is_bucket_of(2) && mark.belongs_to(10) && !mark.belongs_to(7));
+            }
+        }
+    }
+
+    #[test]
+    fn a_mark_beyond_the_band_is_full() {
+        for gauge in CREDITS.map(|credit| gauge(credit, tokens(3))) {
+            let level_of = |level| gauge.bucket(Mark(gauge.position(level))).level;
+            assert_eq!(level_of(-tokens(3)), -tokens(3));
+            assert_eq!(level_of(-tokens(3) - STEP), tokens(10));
+        }
+    }
+
+    #[test]
+    fn fresh_words_are_full_and_differ_in_every_generation() {
+        for mark in [Mark::fresh(5), Mark::note(5)] {
+            assert!(mark.belongs_to(5) && !mark.is_bucket_of(5));
+            assert_eq!(gauge(0, MARGIN).bucket(mark).level, tokens(10));
+        }
+        assert_ne!(Mark::fresh(1), Mark::fresh(1 + GENERATIONS));
     }
 }

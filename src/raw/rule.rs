@@ -1,6 +1,6 @@
 //! What a call makes of a bucket. Nothing here is atomic.
 
-use super::credit::Reading;
+use super::credit::{Pace, Reading};
 use super::mark::{Bucket, Gauge, Level};
 
 /// The bucket that a call leaves, or `None` to leave it alone. It is pure and may run many times.
@@ -42,6 +42,13 @@ pub(super) struct Visit {
 }
 
 impl Visit {
+    /// An unlimited quota writes nothing, whatever the rule.
+    #[inline(always)]
+    pub(super) fn new(reading: Reading, before: Bucket, rule: &(impl Rule + ?Sized)) -> Self {
+        let after = rule(&reading, before).filter(|after| *after != before && !reading.unlimited);
+        Self { reading, before, after, stranger: false }
+    }
+
     /// The bucket as the visit leaves it.
     #[inline]
     pub(super) fn left(&self) -> Bucket {
@@ -49,10 +56,11 @@ impl Visit {
     }
 
     #[inline]
-    pub(super) fn takes_tokens(&self) -> bool {
-        self.left().level < self.before.level
+    pub(super) fn keeps_level(&self) -> bool {
+        self.left().level == self.before.level
     }
 
+    #[inline]
     pub(super) fn adds_tokens(&self) -> bool {
         self.left().level > self.before.level
     }
@@ -63,12 +71,52 @@ impl Visit {
         self.stranger && cost <= self.reading.gauge.burst()
     }
 
-    /// The outcome for a key that cannot be given a slot: it holds nothing, and nothing is written.
-    pub(super) fn without_room(self) -> Self {
-        Self {
-            before: Bucket { level: self.before.level.min(0), denied: false },
-            after: None,
-            ..self
+    /// For a stranger whose shard has waiters in every slot, from a look at the shortest queue.
+    pub(super) fn behind_a_queue(self) -> Self {
+        let before = Bucket { level: self.before.level.min(0), denied: false };
+        Self { before, after: None, stranger: true, ..self }
+    }
+
+    /// For a stranger that cannot be given a slot just now. It holds nothing, and nothing is
+    /// written. If a slot is all that it lacks, the quota says nothing of when to try again.
+    pub(super) fn without_room(mut self) -> Self {
+        if !self.keeps_level() {
+            self.reading.pace = Pace::SOON;
         }
+        self.behind_a_queue()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::raw::mark::{MARGIN, WIDEST_BAND, tokens};
+
+    fn gauge() -> Gauge {
+        Gauge::new(0, (WIDEST_BAND + tokens(5)) as u64, MARGIN)
+    }
+
+    fn bucket(count: Level, denied: bool) -> Bucket {
+        Bucket { level: count * tokens(1), denied }
+    }
+
+    #[test]
+    fn a_take_is_all_or_nothing_and_a_denial_takes_nothing() {
+        let ask = |held, n| take_or_deny(gauge(), bucket(held, false), tokens(n));
+        assert_eq!(ask(3, 3), Some(bucket(0, false)));
+        assert_eq!(ask(3, 4), Some(bucket(3, true)));
+        assert_eq!(ask(-1, 0), None);
+    }
+
+    #[test]
+    fn only_a_grant_from_a_full_bucket_ends_a_run_of_denials() {
+        assert_eq!(take(gauge(), bucket(4, true), tokens(1)), Some(bucket(3, true)));
+        assert_eq!(take(gauge(), bucket(5, true), tokens(1)), Some(bucket(4, false)));
+    }
+
+    #[test]
+    fn a_refund_stops_at_the_burst_and_passes_over_a_queue() {
+        assert_eq!(refund(gauge(), bucket(4, false), tokens(3)), Some(bucket(5, false)));
+        assert_eq!(refund(gauge(), bucket(-1, false), tokens(3)), None);
     }
 }

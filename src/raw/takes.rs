@@ -1,11 +1,11 @@
 //! The calls that answer at once. A take tries the hit path, and else the full one.
 
 use super::counters::Event;
-use super::credit::Reading;
+use super::credit::{Reading, Stamp};
 use super::engine::Engine;
 use super::mark::{Bucket, Level, tokens};
 use super::outcome::Outcome;
-use super::request::Hit;
+use super::request::{Asks, Hit};
 use super::rule::{self, Visit};
 use super::table::KeyHash;
 use crate::clock::Clock;
@@ -13,12 +13,12 @@ use crate::clock::Clock;
 impl Engine {
     #[inline(always)]
     pub(crate) fn try_take(&self, key: KeyHash, n: u32, clock: &impl Clock) -> bool {
-        self.try_take_at(key, tokens(n), clock.now_nanos(), clock)
+        self.try_take_at(key, tokens(n), self.credit.stamp(clock), clock)
     }
 
     #[inline(always)]
     pub(crate) fn decide(&self, key: KeyHash, n: u32, clock: &impl Clock) -> Outcome {
-        let (cost, now) = (tokens(n), clock.now_nanos());
+        let (cost, now) = (tokens(n), self.credit.stamp(clock));
         // A first denial has to be written down, which the hit path does not do.
         match self.hit(key, cost, now).filter(|visit| visit.after.is_some() || visit.before.denied)
         {
@@ -39,7 +39,7 @@ impl Engine {
         }
         // A CAS waits for its cache line and holds up later loads, so ask for all the lines first.
         keys.iter().for_each(|key| self.table.warm(*key));
-        let now = clock.now_nanos();
+        let now = self.credit.stamp(clock);
         let mut passed = 0;
         for (key, allowed) in keys.iter().zip(allowed) {
             *allowed = self.try_take_at(*key, tokens(1), now, clock);
@@ -71,7 +71,7 @@ impl Engine {
     }
 
     #[inline(always)]
-    fn try_take_at(&self, key: KeyHash, cost: Level, now: u64, clock: &dyn Clock) -> bool {
+    fn try_take_at(&self, key: KeyHash, cost: Level, now: Stamp, clock: &dyn Clock) -> bool {
         match self.hit(key, cost, now) {
             Some(visit) => self.count_take(&visit, cost),
             None => self.try_take_in_full(key, cost, now, clock),
@@ -79,22 +79,22 @@ impl Engine {
     }
 
     #[inline(always)]
-    fn hit(&self, key: KeyHash, cost: Level, now: u64) -> Option<Visit> {
+    fn hit(&self, key: KeyHash, cost: Level, now: Stamp) -> Option<Visit> {
         (cost != 0).then(|| self.table.try_hit(key, Hit { credit: &self.credit, now, cost }))?
     }
 
     #[cold]
     #[inline(never)]
-    fn try_take_in_full(&self, key: KeyHash, cost: Level, now: u64, clock: &dyn Clock) -> bool {
+    fn try_take_in_full(&self, key: KeyHash, cost: Level, now: Stamp, clock: &dyn Clock) -> bool {
         let take = |now: &Reading, bucket| rule::take(now.gauge, bucket, cost);
-        self.count_take(&self.visit(key, now, clock, take), cost)
+        self.count_take(&self.visit(key, now, clock, Asks::Whether(cost), take), cost)
     }
 
     #[cold]
     #[inline(never)]
-    fn decide_in_full(&self, key: KeyHash, cost: Level, now: u64, clock: &dyn Clock) -> Outcome {
+    fn decide_in_full(&self, key: KeyHash, cost: Level, now: Stamp, clock: &dyn Clock) -> Outcome {
         let take = |now: &Reading, bucket| rule::take_or_deny(now.gauge, bucket, cost);
-        self.conclude(&self.visit_at(key, now, clock, &take), cost)
+        self.conclude(&self.visit_at(key, now, clock, Asks::When(cost), &take), cost)
     }
 
     #[inline(always)]

@@ -46,6 +46,7 @@ fn remembering_a_denial_evicts_nobody() {
     let (limiter, clock) = one_shard(Quota::per_second(1));
     assert!((0..SLOTS).all(|key| limiter.try_take(key)));
     assert_eq!((first_denials(&limiter, 2, 10), limiter.stats().evicted_in_debt), (0, 0));
-    clock.advance(secs(1));
-    assert_eq!(first_denials(&limiter, 2, 10), 1);
+    // Not even a refilled key: its mark would raise the floor, which a higher burst would show.
+    clock.advance(secs(100));
+    assert_eq!(first_denials(&limiter, 2, 10), 0);
 }

@@ -77,9 +77,14 @@ fn left_after_an_undo(meanwhile: fn(&TestLimiter, &ManualClock)) -> u32 {
         }
         0
     });
-    let next = Limiter::builder(Quota::per_second(1)).clock(once_charged);
+    // At this rate it reads its clock again when it is charged.
+    let next = Limiter::builder(Quota::per_second(u32::MAX).with_burst(1)).clock(once_charged);
     let next = next.hasher(FixedHasher::default()).build().unwrap();
-    assert!(try_take_all([own.claim("k", 50), next.claim("k", 1), next.claim("k", 1)]).is_err());
+    // In another thread's place, it empties the next limit between the check and the charge.
+    let rival =
+        Limiter::builder(Quota::per_second(1)).clock(Scripted(|| next.try_take("k").into()));
+    let rival = rival.hasher(FixedHasher::default()).build().unwrap();
+    assert!(try_take_all([own.claim("k", 50), next.claim("k", 1), rival.claim("k", 1)]).is_err());
     own.available("k")
 }
 

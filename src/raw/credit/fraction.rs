@@ -16,9 +16,9 @@ impl CreditClock {
     /// A reading, and the quota that it was made under (G5).
     pub(crate) fn read_with_quota(&self, clock: &dyn Clock) -> (Quota, Reading) {
         loop {
-            let version = self.begin_read();
-            let both = (self.quota(), self.read(clock.now_nanos(), clock));
-            if self.end_read(version) {
+            let version = self.version();
+            let both = (self.quota(), self.read(self.stamp(clock), clock));
+            if self.is_still(version) {
                 return both;
             }
         }

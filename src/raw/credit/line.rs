@@ -5,9 +5,10 @@
 
 use core::time::Duration;
 
-use super::GRAIN;
+use super::timeline::{GRAIN, Moment};
+use super::version::Version;
 use crate::quota::Quota;
-use crate::raw::mark::{Bucket, Gauge, Level, Mark, STEP, tokens};
+use crate::raw::mark::{Bucket, Gauge, Level, MARGIN, Mark, STEP, TOKEN, WIDEST_BAND, tokens};
 
 #[derive(Clone, Copy)]
 pub(super) struct Line {
@@ -15,7 +16,7 @@ pub(super) struct Line {
     pub(super) base: u128,
     /// Credit per nanosecond.
     pub(super) slope: u128,
-    /// The burst, in the form that a gauge uses.
+    /// The burst, as a gauge with the widest band has it.
     pub(super) full_age: u64,
 }
 
@@ -25,7 +26,7 @@ impl Line {
         // clock's entire range is under 2^-20 token.
         let slope = widen(tokens(quota.tokens)).div_ceil(quota.period_nanos.max(1).into());
         let burst = if quota.is_unlimited() { u32::MAX } else { quota.burst };
-        Self { base: 0, slope, full_age: Gauge::age_holding(tokens(burst)) }
+        Self { base: 0, slope, full_age: (WIDEST_BAND + tokens(burst)) as u64 }
     }
 
     #[inline]
@@ -38,13 +39,23 @@ impl Line {
         Self { base: credit.wrapping_sub(self.slope.wrapping_mul(time.into())), ..self }
     }
 
-    #[inline]
-    pub(super) fn read(self, time: u64, lag: u64, unlimited: bool) -> Reading {
-        let credit = self.credit_at(time);
+    /// How much of the time that is `left` a leap may use: enough to fill a bucket that is `debt`
+    /// below empty. A part is kept for afterwards, unless the rest would not yield one token.
+    pub(super) fn longest_leap(self, debt: Level, left: u64) -> u64 {
+        let time_for = |level| widen(level).checked_div(self.slope).map_or(0, |nanos| nanos + 1);
+        let spare = time_for(TOKEN).max((left - left / 1024).into());
+        time_for(self.full_age as Level - WIDEST_BAND + debt).min(spare).min(left.into()) as u64
+    }
+
+    #[inline(always)]
+    pub(super) fn read(self, at: Moment, band: Level, version: Version) -> Reading {
+        let credit = self.credit_at(at.time);
         Reading {
-            gauge: Gauge::new((credit >> 64) as u64, self.full_age),
-            unlimited,
-            pace: Pace { fraction: credit % widen(STEP), slope: self.slope, lag },
+            gauge: Gauge::new((credit >> 64) as u64, self.full_age, band),
+            unlimited: version.is_unlimited(),
+            pace: Pace { fraction: credit % widen(STEP), slope: self.slope, lag: at.lag },
+            time: at.time,
+            version,
         }
     }
 }
@@ -60,6 +71,8 @@ pub(crate) struct Reading {
     pub(crate) gauge: Gauge,
     pub(crate) unlimited: bool,
     pub(crate) pace: Pace,
+    pub(super) time: u64,
+    pub(super) version: Version,
 }
 
 impl Reading {
@@ -69,9 +82,27 @@ impl Reading {
         self.gauge.bucket(if self.unlimited { Mark::NONE } else { mark })
     }
 
+    /// How many retunes have been announced.
+    pub(crate) fn retunes(&self) -> u64 {
+        self.version.retunes()
+    }
+
+    /// Whether a take of `cost` from a bucket at `level` can be answered on this reading alone: a
+    /// grant that needs no cover, or a refusal that no later time could turn into a grant (G2).
+    #[inline(always)]
+    pub(crate) fn settles(&self, level: Level, cost: Level) -> bool {
+        if level >= cost { self.covers(level - cost) } else { cost - level > self.slack() }
+    }
+
+    /// Whether a bucket left at `level` is within the margin, even to the earliest reader (C6).
+    #[inline(always)]
+    pub(super) fn covers(&self, level: Level) -> bool {
+        level + MARGIN >= self.slack()
+    }
+
     /// The most that a bucket can look short by because another thread read a later time.
-    #[inline]
-    pub(crate) fn slack(&self) -> Level {
+    #[inline(always)]
+    fn slack(&self) -> Level {
         ((self.pace.slope * u128::from(GRAIN)) >> 64) as Level + STEP
     }
 
@@ -92,13 +123,15 @@ impl Reading {
 pub(crate) struct Pace {
     /// The credit too fine for the gauge.
     pub(super) fraction: u128,
-    slope: u128,
+    pub(super) slope: u128,
     /// How far the clock is behind that instant.
     lag: u64,
 }
 
 impl Pace {
     pub(crate) const STILL: Self = Self { fraction: 0, slope: 0, lag: 0 };
+    /// For a key that lacks a slot and not tokens: any amount takes 10 ms.
+    pub(crate) const SOON: Self = Self { fraction: 0, slope: u128::MAX, lag: 9_999_999 };
 
     /// Rounded up, so that a take after it passes. `None` is never.
     pub(crate) fn time_to_gain(self, amount: Level) -> Option<Duration> {
@@ -110,5 +143,32 @@ impl Pace {
         let nanos = credit.div_ceil(self.slope) + u128::from(self.lag);
         let seconds = u64::try_from(nanos / SECOND);
         Some(seconds.map_or(Duration::MAX, |secs| Duration::new(secs, (nanos % SECOND) as u32)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn level_after(quota: Quota, nanos: u64) -> Level {
+        let read = |time| Line::new(quota).read(Moment { time, lag: 0 }, MARGIN, Version(0)).gauge;
+        read(nanos).level_at(read(0).position(0))
+    }
+
+    #[test]
+    fn a_whole_period_yields_its_whole_count_and_no_sooner() {
+        const DAY: u64 = 86_400_000_000_000;
+        for count in [1, 3, 7, 1_000_003] {
+            assert_eq!(level_after(Quota::per_day(count), 1000 * DAY), tokens(count * 1000));
+            assert!(level_after(Quota::per_day(count), DAY - 1000) < tokens(count));
+        }
+    }
+
+    #[test]
+    fn a_wait_is_rounded_up() {
+        let pace = Pace { slope: Line::new(Quota::per_second(3)).slope, ..Pace::STILL };
+        assert_eq!(pace.time_to_gain(tokens(1)), Some(Duration::from_nanos(333_333_334)));
+        assert_eq!(Pace::STILL.time_to_gain(STEP), None);
+        assert_eq!(Pace::SOON.time_to_gain(tokens(u32::MAX)), Some(Duration::from_millis(10)));
     }
 }

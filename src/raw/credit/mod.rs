@@ -7,132 +7,180 @@
 //!   a second copy, so none of them waits.
 //! - **C2.** The clock is read before the second load of the version. So no line is followed to a
 //!   time after it was replaced.
-//! - **C3.** No time is used that is below the high-water mark, or more than a [`GRAIN`] above it.
+//! - **C3.** No time is used that is below the high-water mark, or more than a grain above it.
 //! - **C4.** The credit is read after the marks that it is compared with. So it comes from their
 //!   line or a later one, and by C3 from no more than a grain before their time.
 //! - **C5.** A retune bends the line at a time read after the retune became visible. By C2 every
 //!   use of the old line lies before the bend, so the credit never steps back.
+//! - **C6.** No mark is further ahead of the credit at the high-water mark than [`MARGIN`] plus
+//!   the reach. A write that would break this raises both first. Readers load the mark, the reach
+//!   and the high-water mark in that order, so a mark outside that band is from before the wrap.
 
 #[cfg(feature = "snapshot")]
 mod fraction;
 mod line;
+mod origins;
+mod reach;
 mod retune;
+mod timeline;
+mod version;
 mod words;
 
 use line::Line;
 pub(crate) use line::{Pace, Reading};
+use reach::Reach;
 use retune::Retune;
+pub(crate) use timeline::Stamp;
+use timeline::{Moment, SharedOrigins, Timeline};
+use version::Version;
 use words::SharedLine;
 
 use crate::clock::Clock;
 use crate::quota::Quota;
-use crate::sync::{Acquire, AtomicU64, Relaxed, Release, fence};
+use crate::raw::mark::{Level, MARGIN, WIDEST_BAND};
+use crate::sync::{Acquire, AtomicU64, Relaxed, Release, SeqCst, fence};
 
-/// How many nanoseconds the high-water mark may trail the clock. It is written this seldom so
-/// that its cache line stays shared.
-const GRAIN: u64 = 1 << 16;
-
-/// The version's flags; the bits above them count retunes.
-const BENDING: u64 = 1;
-const UNLIMITED: u64 = 2;
-const FLAGS: u64 = BENDING + UNLIMITED;
-
-/// What a take reads comes first, in one cache line.
 #[repr(C, align(64))]
 pub(crate) struct CreditClock {
     version: AtomicU64,
-    high_water: AtomicU64,
+    timeline: Timeline,
     steady: SharedLine,
+    reach: AtomicU64,
     retune: Retune,
+    origins: SharedOrigins,
 }
+
+// All that a hit reads is in one cache line.
+#[cfg(all(target_has_atomic = "64", not(stormgate_loom)))]
+const _: () = assert!(core::mem::offset_of!(CreditClock, steady) + size_of::<[u64; 5]>() == 64);
 
 impl CreditClock {
     pub(crate) fn new(quota: Quota) -> Self {
         let steady = SharedLine::default();
         steady.store(Line::new(quota), quota);
-        let version = AtomicU64::new(unlimited_flag(quota));
-        Self { version, high_water: AtomicU64::new(0), steady, retune: Retune::default() }
+        Self {
+            version: AtomicU64::new(Version::first(quota).0),
+            timeline: Timeline::default(),
+            steady,
+            reach: AtomicU64::new(Reach::NONE.0),
+            retune: Retune::default(),
+            origins: SharedOrigins::new(),
+        }
     }
 
     /// A shortcut: `false` only means that a reading must decide.
     #[inline]
     pub(crate) fn is_unlimited(&self) -> bool {
         // Relaxed: nothing else is read on the strength of it.
-        self.version.load(Relaxed) & UNLIMITED != 0
+        Version(self.version.load(Relaxed)).is_unlimited()
     }
 
-    /// How many retunes have been announced.
-    pub(crate) fn retunes(&self) -> u64 {
-        // Relaxed: it is at least as late as this thread's last reading, which is all that counts.
-        self.version.load(Relaxed) / (FLAGS + 1)
+    #[inline(always)]
+    pub(crate) fn stamp(&self, clock: &(impl Clock + ?Sized)) -> Stamp {
+        self.timeline.stamp(clock)
     }
 
-    /// Reads a limited quota with no loop and no write, or gives up.
-    #[inline]
-    pub(crate) fn read_steady(&self, now: u64) -> Option<Reading> {
-        let version = self.begin_read();
-        let high_water = self.high_water.load(Relaxed);
-        if version & FLAGS != 0 || now.checked_sub(high_water).is_none_or(|lead| lead > GRAIN) {
-            return None;
-        }
+    /// As `read_steady`, but with no look at the reach: a negative level may be a stale mark's.
+    #[inline(always)]
+    pub(crate) fn read_for_hit(&self, now: Stamp) -> Option<Reading> {
+        let version = self.version();
+        version.is_plain().then_some(())?;
+        let time = self.timeline.time_if_steady(now)?;
         let line = self.steady.load();
-        self.end_read(version).then(|| line.read(now, 0, false))
+        self.is_still(version).then(|| line.read(Moment { time, lag: 0 }, WIDEST_BAND, version))
+    }
+
+    /// Reads a limited quota on a steady clock with no loop, or gives up.
+    #[inline(always)]
+    pub(crate) fn read_steady(&self, now: Stamp) -> Option<Reading> {
+        let version = self.version();
+        version.is_plain().then_some(())?;
+        let reach = self.reach();
+        let time = self.timeline.time_if_steady(now)?;
+        let line = self.steady.load();
+        let band = MARGIN + reach.length_at(time, line.slope);
+        self.is_still(version).then(|| line.read(Moment { time, lag: 0 }, band, version))
     }
 
     /// Reads in any state. `now` must have been read from `clock` already (C2).
-    pub(crate) fn read(&self, now: u64, clock: &dyn Clock) -> Reading {
+    pub(crate) fn read(&self, now: Stamp, clock: &dyn Clock) -> Reading {
         loop {
-            let version = self.begin_read();
-            let time = self.observe(now);
-            let (line, since) = if version & BENDING == 0 {
-                (self.steady.load(), 0)
+            let version = self.version();
+            let mut reach = self.reach();
+            let Moment { mut time, mut lag } = self.observe(now, clock);
+            let line = if version.is_bending() {
+                let bend = self.bend(version, clock);
+                reach = reach.bent(bend.old_slope, bend.since);
+                lag += bend.since.saturating_sub(time);
+                time = time.max(bend.since);
+                bend.line
             } else {
-                self.bend(version, clock)
+                self.steady.load()
             };
-            if self.end_read(version) {
-                let time = time.max(since);
-                return line.read(time, time - now, version & UNLIMITED != 0);
+            if self.is_still(version) {
+                let band = MARGIN + reach.length_at(time, line.slope);
+                return line.read(Moment { time, lag }, band, version);
             }
         }
     }
 
+    /// Makes it safe to leave a bucket at `level` (C6). `false` if the reading is out of date.
+    #[must_use]
+    pub(crate) fn cover(&self, reading: &Reading, level: Level) -> bool {
+        if reading.covers(level) {
+            return true;
+        }
+        self.timeline.raise(reading.time);
+        while level + MARGIN < 0 {
+            let reach = self.reach();
+            if reach.length_at(reading.time, reading.pace.slope) + MARGIN + level >= 0
+                || self.replace_reach(reach, reach.widened(-level, reading.time))
+            {
+                break;
+            }
+        }
+        self.is_still(reading.version)
+    }
+
     pub(crate) fn quota(&self) -> Quota {
         loop {
-            let version = self.begin_read();
-            let line = if version & BENDING == 0 { &self.steady } else { &self.retune.line };
+            let version = self.version();
+            let line = if version.is_bending() { &self.retune.line } else { &self.steady };
             let quota = line.quota();
-            if self.end_read(version) {
+            if self.is_still(version) {
                 return quota;
             }
         }
     }
 
-    /// The time to use for a clock that read `now` (C3).
-    #[inline]
-    fn observe(&self, now: u64) -> u64 {
-        // Relaxed: ordered by the fence in `end_read`, like a line's words.
-        let high_water = self.high_water.load(Relaxed);
-        if now.saturating_sub(high_water) > GRAIN {
-            // Release pairs with that fence: whoever uses this time sees each retune before it (C2).
-            self.high_water.fetch_max(now, Release);
-        }
-        now.max(high_water)
+    fn observe(&self, now: Stamp, clock: &dyn Clock) -> Moment {
+        let longest_leap =
+            |left| Line::new(self.quota()).longest_leap(MARGIN + self.reach().longest(), left);
+        self.timeline.observe(now, clock, &self.origins, &longest_leap)
     }
 
     #[inline]
-    fn begin_read(&self) -> u64 {
-        // Acquire pairs with `publish`: the line that this version names is complete.
-        self.version.load(Acquire)
+    fn reach(&self) -> Reach {
+        // Acquire pairs with `replace_reach`: the time at which it was noted is visible (C6).
+        Reach(self.reach.load(Acquire))
+    }
+
+    fn replace_reach(&self, old: Reach, new: Reach) -> bool {
+        // Release pairs with `reach`.
+        self.reach.compare_exchange(old.0, new.0, Release, Relaxed).is_ok()
     }
 
     #[inline]
-    fn end_read(&self, version: u64) -> bool {
+    fn version(&self) -> Version {
+        // Pairs with `publish`: the line that this version names is complete. SeqCst, as the
+        // timeline explains.
+        Version(self.version.load(SeqCst))
+    }
+
+    #[inline]
+    fn is_still(&self, version: Version) -> bool {
         // Pairs with the fence in `publish`: a word of a later retune brings its version along.
         fence(Acquire);
-        self.version.load(Relaxed) == version
+        self.version() == version
     }
-}
-
-fn unlimited_flag(quota: Quota) -> u64 {
-    if quota.is_unlimited() { UNLIMITED } else { 0 }
 }

@@ -1,115 +1,161 @@
-//! Giving a slot to a key that has none: choose a victim, vacate, point, occupy.
+//! Giving a slot to a key that has none: choose a victim, evict it, point the hand, occupy.
 
 use super::hand::Pointing;
-use super::shard::{HOMES, SLOTS, Shard, WAYS, apply, next_home};
-use super::slot::Seen;
+use super::shard::{HOMES, Shard};
+use super::slot::{Step, raced_unless};
 use super::tag::{KeyHash, Tag};
+use super::victim::{NOTE, VACANT, Victim};
 use crate::raw::mark::{Gauge, Mark};
-use crate::raw::request::Request;
+use crate::raw::request::{Asks, Reader, Request};
 use crate::raw::rule::{Rule, Visit};
 
-const VACANT: u64 = u64::MAX;
+/// The hand, and the tag of the slot that it points at. Both are loaded before a search (T5).
+#[derive(Clone, Copy)]
+pub(super) struct Entrance {
+    hand: Pointing,
+    tag: Tag,
+}
+
+/// What a stranger's visit leaves to be stored.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Need {
+    Nothing,
+    /// A first denial. It may have only a spare slot, so that it costs nobody a token (G2).
+    Note,
+    Bucket,
+}
+
+/// What the search for a slot came to.
+enum Room {
+    /// The hand is open at a vacant slot.
+    Made(Entrance),
+    /// There is room for a bucket, but nothing is to be stored.
+    Unused,
+    /// Every slot has waiters. This is the shortest queue.
+    Queued(Mark),
+    /// Other threads are at work on every slot.
+    Busy,
+}
 
 impl Shard {
-    /// Serves a key that a search has just missed. `hand` and `at_hand`, the tag of the slot that
-    /// it points at, were loaded before that search. `None` means look again.
+    #[inline(always)]
+    pub(super) fn entrance(&self) -> Entrance {
+        let hand = self.hand.load();
+        Entrance { hand, tag: self.slots()[hand.slot()].tag() }
+    }
+
+    /// Serves a key that a search has just missed.
     #[inline(always)]
     pub(super) fn admit(
         &self,
         key: KeyHash,
-        hand: Pointing,
-        at_hand: Tag,
+        entrance: Entrance,
         request: &mut Request<'_, impl Rule>,
         inherit: bool,
-    ) -> Option<Visit> {
+    ) -> Step<Visit> {
         // T4: loaded after the miss, the floor covers whatever debt this key left with.
         let floor = self.floor.load();
         let visit = Visit { stranger: true, ..request.judge(floor) };
-        if hand.is_open(at_hand) {
-            return self.move_in(key, hand.slot(), at_hand, visit);
+        let need = match visit.after {
+            None => Need::Nothing,
+            Some(_) if visit.keeps_level() => Need::Note,
+            Some(_) => Need::Bucket,
+        };
+        let is_open = entrance.hand.is_open(entrance.tag);
+        let is_refused = matches!(request.asks, Asks::Whether(cost) if !visit.before.holds(cost));
+        if need == Need::Nothing && (is_open || is_refused) {
+            return raced_unless(self.hand.load() == entrance.hand).map(|()| visit);
         }
 
-        let gauge = visit.reading.gauge;
-        let good_enough = if visit.after.is_none() {
-            // Nothing to store, so it only matters whether there would be room.
-            Gauge::age_holding(0)
-        } else if hand.moves() < SLOTS as u64 {
-            VACANT
+        let room = if is_open {
+            Room::Made(entrance)
         } else {
-            gauge.full_age
+            let newcomer = Newcomer { key, need, floor, gauge: visit.reading.gauge, inherit };
+            self.make_room(newcomer, entrance.hand, &request.reader, &mut request.evicted_in_debt)?
         };
-        let victim = self.choose_victim(key, gauge, good_enough);
-        if self.hand.load() != hand {
-            // This very key may have come in, and nobody should be evicted for it twice.
-            return None;
-        }
-        let Some((index, seen)) = victim else {
-            return Some(visit.without_room());
-        };
-        if gauge.bucket(seen.mark).level < 0 {
-            // Every slot has waiters, unless our time is out of date. Quote the shortest queue.
-            let queue = Visit { stranger: true, ..request.judge(seen.mark) };
-            return (queue.before.level < 0).then(|| queue.without_room());
-        }
-        if visit.after.is_none() {
-            return Some(visit);
-        }
-
-        if seen.is_live() {
-            let gauge = request.gauge();
-            let level = gauge.bucket(seen.mark).level;
-            let in_debt = level < gauge.burst();
-            if in_debt && visit.left().level == visit.before.level {
-                // A refusal is remembered only where that costs nobody a slot.
-                return Some(Visit { after: None, ..visit });
+        match room {
+            Room::Made(Entrance { hand, tag }) => {
+                let slot = &self.slots()[hand.slot()];
+                super::shard::store(slot, slot.occupy(tag, key)?, &visit).map(|()| visit)
             }
-            // T4: the floor first.
-            let covered = || level >= 0 && (!inherit || self.floor.raise(floor, seen.mark, gauge));
-            if !(covered() && self.slots()[index].vacate(seen)) {
-                return None;
+            Room::Unused => Ok(Visit { after: None, ..visit }),
+            Room::Queued(mark) => {
+                // Unless it is only our time that is out of date.
+                let queue = request.reader.judge_afresh(mark, &|_, _| None);
+                raced_unless(queue.before.level < 0).map(|()| queue.behind_a_queue())
             }
-            request.evicted_in_debt += u32::from(in_debt);
+            Room::Busy => Ok(visit.without_room()),
         }
-        self.hand.point(hand, index, seen.tag).then_some(())?;
-        self.move_in(key, index, seen.tag, visit)
     }
 
-    /// Occupies the slot under an open hand, and gives it the bucket that `visit` worked out.
     #[inline(always)]
-    fn move_in(&self, key: KeyHash, index: usize, old: Tag, visit: Visit) -> Option<Visit> {
-        if visit.after.is_none() {
-            return Some(visit);
+    fn make_room(
+        &self,
+        newcomer: Newcomer,
+        hand: Pointing,
+        reader: &Reader<'_>,
+        evicted_in_debt: &mut u32,
+    ) -> Step<Room> {
+        let Newcomer { key, need, gauge, .. } = newcomer;
+        let victim = match need {
+            Need::Bucket => self.choose_victim(key, gauge, hand.is_lived_in()),
+            Need::Note if !hand.is_lived_in() => self.search(key, gauge, VACANT, HOMES),
+            Need::Note | Need::Nothing => self.search(key, gauge, gauge.age_holding(0), HOMES),
+        };
+        // This very key may have come in, and nobody should be evicted for it twice. A hand that
+        // has not moved also shows that the victim's two words are of one generation.
+        raced_unless(self.hand.load() == hand)?;
+        let Some(victim) = victim else { return Ok(Room::Busy) };
+        let is_spare = victim.age >= NOTE;
+        if victim.age < gauge.age_holding(0) {
+            return Ok(Room::Queued(victim.seen.mark()));
         }
-        let slot = &self.slots()[index];
-        let tag = slot.occupy(old, key)?;
-        apply(slot, Seen { tag, mark: Mark::fresh(tag.generation()) }, visit)
+        if need == Need::Nothing || (need == Need::Note && !is_spare) {
+            return Ok(Room::Unused);
+        }
+
+        if victim.seen.is_live() {
+            *evicted_in_debt += u32::from(self.evict(victim, newcomer, reader)? == Evicted::InDebt);
+        }
+        let hand = self.hand.point(hand, victim.index, victim.seen.tag, !is_spare)?;
+        Ok(Room::Made(Entrance { hand, tag: victim.seen.tag }))
     }
 
-    /// A vacant slot, or else the one with the least debt. The search goes from the key's home
-    /// onwards, and ends at the first home with a slot of age `good_enough`.
-    pub(super) fn choose_victim(
-        &self,
-        key: KeyHash,
-        gauge: Gauge,
-        good_enough: u64,
-    ) -> Option<(usize, Seen)> {
-        let (mut best, mut best_age) = (None, 0);
-        let mut home = key.home_of(HOMES);
-        for _ in 0..HOMES {
-            for (way, slot) in self.homes[home].iter().enumerate() {
-                if gauge.age(slot.rough_mark()) > best_age {
-                    let seen = slot.glance();
-                    let age = gauge.age(seen.mark);
-                    if age > best_age && !seen.is_busy() {
-                        (best, best_age) = (Some((home * WAYS + way, seen)), age);
-                    }
-                }
+    #[inline(always)]
+    fn evict(&self, victim: Victim, newcomer: Newcomer, reader: &Reader<'_>) -> Step<Evicted> {
+        let mark = victim.seen.mark();
+        let mut evicted = Evicted::Refilled;
+        if victim.seen.has_bucket() {
+            let gauge = reader.gauge();
+            let level = gauge.bucket(mark).level;
+            if level < gauge.burst() {
+                // A mark from after the gauge that chose it can have looked like the oldest (C4).
+                raced_unless(level >= newcomer.gauge.bucket(mark).level)?;
+                evicted = Evicted::InDebt;
             }
-            if best_age >= good_enough {
-                break;
+            if newcomer.inherit {
+                // T4: the floor first.
+                self.floor.raise(newcomer.floor, mark, gauge)?;
             }
-            home = next_home(home);
         }
-        best
+        self.slots()[victim.index].vacate(victim.seen).map(|()| evicted)
     }
+}
+
+/// A stranger that is looking for a slot.
+#[derive(Clone, Copy)]
+struct Newcomer {
+    key: KeyHash,
+    need: Need,
+    /// The floor that it starts from, and the gauge by which that was judged.
+    floor: Mark,
+    gauge: Gauge,
+    /// Whether an eviction raises the floor.
+    inherit: bool,
+}
+
+#[derive(PartialEq, Eq)]
+enum Evicted {
+    Refilled,
+    InDebt,
 }

@@ -2,8 +2,9 @@
 
 use alloc::vec::Vec;
 
-use super::shard::Shard;
-use super::slot::{Seen, Slot};
+use super::shard::{HOMES, Shard};
+use super::slot::{Seen, Slot, Step};
+use super::victim::{NOTE, Victim};
 use super::{KeyHash, Table};
 use crate::raw::hashes::{HashRange, KeyBits};
 use crate::raw::mark::{Bucket, Gauge, Level, Mark};
@@ -77,12 +78,16 @@ impl Table {
         });
         // A key that has a slot already would never look at the floor, yet may be one that it is for.
         for (shard, floor) in floors.clone() {
-            shard.slots().iter().for_each(|slot| lower(slot, slot.glance(), floor, gauge));
+            let slots = shard.slots().iter().map(|slot| (slot, slot.glance()));
+            for (slot, seen) in slots.filter(|(_, seen)| seen.has_bucket()) {
+                uncontended(lower(slot, seen, floor, gauge));
+            }
         }
         let mut evicted = 0;
         for (key, bucket) in keys {
             for shard in key.shards(table.shards).filter_map(|index| table.shard_at(index)) {
                 let out = shard.take_on(KeyHash::from_bits(key.lowest()), bucket, gauge);
+                let out = uncontended(out);
                 evicted += usize::from(gauge.bucket(out).level < gauge.burst());
                 if table.inherit {
                     shard.raise_floor(out, gauge);
@@ -104,24 +109,27 @@ impl Shard {
     /// Gives the key this debt, and returns the mark that is left without a slot: `NONE`, a
     /// victim's or its own. Unlike a take's insertion, it keeps the larger debts in whatever order
     /// they come, and may evict one below zero.
-    fn take_on(&self, key: KeyHash, bucket: Bucket, gauge: Gauge) -> Mark {
-        if let Some((slot, seen)) = self.find(key) {
-            lower(slot, seen, bucket, gauge);
-            return Mark::NONE;
+    fn take_on(&self, key: KeyHash, mut bucket: Bucket, gauge: Gauge) -> Step<Mark> {
+        let found = self.find(key);
+        if !found.is_some_and(|(_, seen)| seen.has_bucket()) {
+            bucket.level = bucket.level.min(gauge.bucket(self.floor.load()).level);
         }
-        let level = bucket.level.min(gauge.bucket(self.floor.load()).level);
-        let bucket = Bucket { level, ..bucket };
-        let victim = self.choose_victim(key, gauge, gauge.full_age);
-        let Some((index, seen)) = victim.filter(|(_, seen)| gauge.bucket(seen.mark).level > level)
+        if let Some((slot, seen)) = found {
+            return lower(slot, seen, bucket, gauge).map(|()| Mark::NONE);
+        }
+        let victim = self.search(key, gauge, gauge.full_age, HOMES);
+        let Some(Victim { index, seen, age }) =
+            victim.filter(|victim| victim.age > gauge.age_holding(bucket.level))
         else {
-            return gauge.mark(bucket, 0);
+            return Ok(gauge.mark(bucket, 0));
         };
         let slot = &self.slots()[index];
-        uncontended(!seen.is_live() || slot.vacate(seen));
-        uncontended(self.hand.point(self.hand.load(), index, seen.tag));
-        uncontended(slot.occupy(seen.tag, key).is_some());
-        lower(slot, slot.glance(), bucket, gauge);
-        seen.mark
+        if seen.is_live() {
+            slot.vacate(seen)?;
+        }
+        self.hand.point(self.hand.load(), index, seen.tag, false)?;
+        lower(slot, slot.occupy(seen.tag, key)?, bucket, gauge)?;
+        Ok(if age >= NOTE { Mark::NONE } else { seen.mark() })
     }
 
     fn raise_floor(&self, to: Mark, gauge: Gauge) {
@@ -133,17 +141,15 @@ impl Shard {
 /// reads as full; its key still starts from the floor.
 fn owner_and_mark(slot: &Slot) -> Option<(KeyHash, Mark)> {
     let owner = slot.tag().owner();
-    slot.read(owner).map(|seen| (owner, seen.mark))
+    slot.read(owner).map(|seen| (owner, seen.mark()))
 }
 
-fn lower(slot: &Slot, seen: Seen, to: Bucket, gauge: Gauge) {
-    if seen.is_live() {
-        let held = gauge.bucket(seen.mark);
-        let bucket = Bucket { level: held.level.min(to.level), denied: held.denied || to.denied };
-        uncontended(slot.charge(seen, gauge.mark(bucket, seen.tag.generation())));
-    }
+fn lower(slot: &Slot, seen: Seen, to: Bucket, gauge: Gauge) -> Step {
+    let held = gauge.bucket(seen.mark());
+    let bucket = Bucket { level: held.level.min(to.level), denied: held.denied || to.denied };
+    slot.charge(seen, gauge.mark(bucket, seen.tag.generation()))
 }
 
-fn uncontended(succeeded: bool) {
-    debug_assert!(succeeded, "a step failed on a table that no other thread has");
+fn uncontended<T>(step: Step<T>) -> T {
+    step.unwrap_or_else(|_| unreachable!("a step failed on a table that no other thread has"))
 }

@@ -6,8 +6,9 @@
 //!
 //! - **T1.** A bucket is read as tag, mark, tag. The second look at the tag shows that the mark's
 //!   two generation bits did not come round again in between.
-//! - **T2.** A take is one CAS on the mark, then a third look at the tag. If the bits may have
-//!   come round, the take does not count and starts again.
+//! - **T2.** A take is one CAS on the mark, which is stored salted with its tag, so that a
+//!   stopped thread's CAS fails on a later owner's equal bucket. Against a chance match it looks at
+//!   the tag a third time: if the bits may have come round, it does not count and starts again.
 //! - **T3.** A write that adds tokens or vacates pins the tag first, and only an unpinned slot is
 //!   chosen to be vacated. So under a pin the generation moves at most once, and such a write
 //!   never lands on another key's bucket.
@@ -28,6 +29,7 @@ mod hand;
 mod shard;
 mod slot;
 mod tag;
+mod victim;
 
 use alloc::boxed::Box;
 
@@ -38,7 +40,7 @@ use shard::{KEYS, Shard};
 pub(crate) use tag::KeyHash;
 
 use crate::raw::credit::Reading;
-use crate::raw::mark::{Level, Mark};
+use crate::raw::mark::{Gauge, Level, Mark};
 use crate::raw::once::{OnceBox, try_slice};
 use crate::raw::request::{Hit, Request};
 use crate::raw::rule::{Rule, Visit};
@@ -107,6 +109,22 @@ impl Table {
 
     pub(super) fn move_back(&self, key: KeyHash, position: u64, cost: Level) -> bool {
         self.shard(key).is_some_and(|shard| shard.move_back(key, position, cost))
+    }
+
+    pub(super) fn share_a_shard(&self, key: KeyHash, other: KeyHash) -> bool {
+        key.shard_of(self.shards) == other.shard_of(self.shards)
+    }
+
+    /// Whether a stranger would still start with `cost` after `others` had been given slots.
+    pub(super) fn has_room_after(
+        &self,
+        key: KeyHash,
+        others: usize,
+        cost: Level,
+        gauge: Gauge,
+    ) -> bool {
+        !self.inherit
+            || self.shard(key).is_none_or(|shard| shard.slots_holding(cost, gauge) >= others)
     }
 
     pub(super) fn capacity(&self) -> usize {

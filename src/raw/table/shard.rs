@@ -2,11 +2,10 @@
 
 use super::floor::Floor;
 use super::hand::Hand;
-use super::slot::{Seen, Slot};
+use super::slot::{Seen, Slot, Step};
 use super::tag::KeyHash;
-
 use crate::raw::credit::Reading;
-use crate::raw::mark::Level;
+use crate::raw::mark::{Bucket, Gauge, Level, tokens};
 use crate::raw::request::{Hit, Request};
 use crate::raw::rule::{self, Rule, Visit};
 use crate::sync::size;
@@ -14,7 +13,6 @@ use crate::sync::size;
 /// The slots of one home fill one cache line.
 pub(super) const WAYS: usize = size(4, 1);
 pub(super) const HOMES: usize = size(11, 2);
-pub(super) const SLOTS: usize = HOMES * WAYS;
 /// The keys that a shard is sized for. The spare slots absorb an uneven spread (G2).
 pub(super) const KEYS: usize = size(23, 2);
 
@@ -24,6 +22,14 @@ pub(super) struct Shard {
     pub(super) hand: Hand,
     pub(super) floor: Floor,
 }
+
+#[cfg(all(target_has_atomic = "64", not(stormgate_loom)))]
+const _: () = {
+    let padded = size_of::<crossbeam_utils::CachePadded<Shard>>();
+    assert!(size_of::<[Slot; WAYS]>() == 64 && WAYS.is_power_of_two());
+    assert!(padded <= 34 * KEYS, "G4");
+    assert!(HOMES * WAYS <= 256, "the hand names a slot in a byte");
+};
 
 impl Shard {
     #[inline(never)]
@@ -50,19 +56,18 @@ impl Shard {
         let way =
             (1..WAYS).fold(0, |way, next| way | (next * usize::from(home[next].may_hold(key))));
         let slot = &home[way % WAYS];
-        let seen = slot.read(key).filter(|seen| !seen.mark.is_fresh())?;
+        let seen = slot.read_for_hit(key)?;
 
-        let reading = take.credit.read_steady(take.now)?;
-        let before = reading.gauge.bucket(seen.mark);
-        let after = rule::take(reading.gauge, before, take.cost);
-        let settled = match after {
-            None => take.cost - before.level > reading.slack(),
-            Some(after) => {
-                !before.denied
-                    && slot.charge(seen, reading.gauge.mark(after, seen.tag.generation()))
-            }
-        };
-        settled.then_some(Visit { reading, before, after, stranger: false })
+        let reading = take.credit.read_for_hit(take.now)?;
+        let (gauge, mark) = (reading.gauge, seen.mark());
+        let before = gauge.bucket_of_slot(mark);
+        let after = rule::take(gauge, before, take.cost);
+        let is_plain = if after.is_some() { !before.denied } else { before.level >= 0 };
+        (is_plain && reading.settles(before.level, take.cost)).then_some(())?;
+        if let Some(after) = after {
+            slot.charge(seen, gauge.mark(after, seen.tag.generation())).ok()?;
+        }
+        Some(Visit { reading, before, after, stranger: false })
     }
 
     /// Applies a request to the key's bucket, giving the key a slot if that needs one.
@@ -74,31 +79,42 @@ impl Shard {
         inherit: bool,
     ) -> Visit {
         loop {
-            // T5: these two loads come before the search.
-            let hand = self.hand.load();
-            let at_hand = self.slots()[hand.slot()].tag();
-            let done = match self.find(key) {
-                Some((slot, seen)) => {
-                    let mark = if seen.mark.is_fresh() { self.floor.load() } else { seen.mark };
-                    apply(slot, seen, request.judge(mark))
-                }
-                None => self.admit(key, hand, at_hand, request, inherit),
+            let entrance = self.entrance();
+            let attempt = match self.find(key) {
+                Some((slot, seen)) => self.serve(slot, seen, request),
+                None => self.admit(key, entrance, request, inherit),
             };
-            if let Some(visit) = done {
+            if let Ok(visit) = attempt {
                 return visit;
             }
         }
     }
 
+    /// Serves a key that has a slot. Until that has a bucket, the key is as good as a stranger.
+    #[inline(always)]
+    fn serve(&self, slot: &Slot, seen: Seen, request: &mut Request<'_, impl Rule>) -> Step<Visit> {
+        let (mut mark, stranger) = (seen.mark(), !seen.has_bucket());
+        if stranger {
+            mark = self.floor.load().with_denied(mark.is_denied());
+        }
+        let visit = Visit { stranger, ..request.judge(mark) };
+        store(slot, seen, &visit).map(|()| visit)
+    }
+
     /// Moves the key's mark back by `cost`, if it still stands at `position`.
     pub(super) fn move_back(&self, key: KeyHash, position: u64, cost: Level) -> bool {
         while let Some((slot, seen)) = self.find(key) {
-            let is_last = !seen.mark.is_fresh() && seen.mark.position() == position;
-            if !is_last || slot.credit(seen, seen.mark.moved_back(cost)) {
+            let is_last = seen.has_bucket() && seen.mark().position() == position;
+            if !is_last || slot.top_up(seen, seen.mark().moved_back(cost)).is_ok() {
                 return is_last;
             }
         }
         false
+    }
+
+    /// How many slots can be evicted and leave a floor that holds `cost`.
+    pub(super) fn slots_holding(&self, cost: Level, gauge: Gauge) -> usize {
+        self.slots().iter().filter(|slot| gauge.bucket(slot.rough_mark()).level >= cost).count()
     }
 
     pub(super) fn keys_short_of_full(&self, reading: &Reading) -> usize {
@@ -129,15 +145,33 @@ pub(super) fn next_home(home: usize) -> usize {
     if home < HOMES - 1 { home + 1 } else { 0 }
 }
 
-/// Writes a visit's outcome to a live slot. `None` means look again.
+/// Writes a visit's outcome to a live slot.
 #[inline(always)]
-pub(super) fn apply(slot: &Slot, seen: Seen, visit: Visit) -> Option<Visit> {
-    // A FRESH slot cannot be evicted, so even a refusal gives it a bucket.
-    if visit.after.is_none() && !seen.mark.is_fresh() {
-        return Some(visit);
+pub(super) fn store(slot: &Slot, seen: Seen, visit: &Visit) -> Step {
+    let Some(after) = visit.after else { return Ok(()) };
+    if visit.keeps_level() {
+        return store_flag(slot, seen, after.denied, visit.reading.gauge);
     }
-    let mark = visit.reading.gauge.mark(visit.left(), seen.tag.generation());
-    let written =
-        if visit.adds_tokens() { slot.credit(seen, mark) } else { slot.charge(seen, mark) };
-    written.then_some(visit)
+    let mark = visit.reading.gauge.mark(after, seen.tag.generation());
+    if !seen.has_bucket() {
+        slot.fill(seen, mark)
+    } else if visit.adds_tokens() {
+        slot.top_up(seen, mark)
+    } else {
+        slot.charge(seen, mark)
+    }
+}
+
+/// Changes DENIED alone. A level is clamped to the burst, so writing it back could cost tokens (G2).
+#[cold]
+fn store_flag(slot: &Slot, seen: Seen, denied: bool, gauge: Gauge) -> Step {
+    if seen.has_bucket() {
+        slot.charge(seen, seen.mark().with_denied(denied))
+    } else if denied {
+        slot.note(seen)
+    } else {
+        // Only a reset clears a note, and it leaves a bucket that is full under any burst.
+        let full = Bucket { level: tokens(u32::MAX), denied };
+        slot.fill(seen, gauge.mark(full, seen.tag.generation()))
+    }
 }

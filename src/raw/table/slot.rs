@@ -4,33 +4,71 @@ use super::tag::{KeyHash, PIN, Tag};
 use crate::raw::mark::{GENERATIONS, Mark};
 use crate::sync::{AcqRel, Acquire, AtomicU64, Relaxed, Release};
 
+/// Another thread's step came first. Look again.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Raced;
+
+/// A step that took effect, or did not.
+pub(super) type Step<T = ()> = Result<T, Raced>;
+
+#[inline(always)]
+pub(super) fn raced_unless(held: bool) -> Step {
+    if held { Ok(()) } else { Err(Raced) }
+}
+
 pub(super) struct Slot {
     tag: AtomicU64,
-    mark: AtomicU64,
+    /// A mark plus its tag's salt. A FRESH one is written before its tag is known, and has none.
+    word: AtomicU64,
 }
 
 /// A slot's two words as loaded.
 #[derive(Clone, Copy)]
 pub(super) struct Seen {
     pub(super) tag: Tag,
-    pub(super) mark: Mark,
+    word: u64,
 }
 
 impl Seen {
+    /// A slot that has just been occupied.
+    #[inline]
+    pub(super) fn fresh(tag: Tag) -> Self {
+        Self { tag, word: Mark::fresh(tag.generation()).0 }
+    }
+
+    /// Its position means nothing unless it [`has_bucket`](Self::has_bucket).
+    #[inline(always)]
+    pub(super) fn mark(self) -> Mark {
+        Mark(self.word.wrapping_sub(self.tag.salt()))
+    }
+
     #[inline]
     pub(super) fn is_live(self) -> bool {
-        self.mark.belongs_to(self.tag.generation())
+        Mark(self.word).belongs_to(self.tag.generation())
+    }
+
+    /// Whether it is live and not FRESH.
+    #[inline(always)]
+    pub(super) fn has_bucket(self) -> bool {
+        Mark(self.word).is_bucket_of(self.tag.generation())
     }
 
     /// Whether a thread is still at work on it, so that it must not be evicted.
+    #[inline]
     pub(super) fn is_busy(self) -> bool {
-        self.is_live() && (self.tag.is_pinned() || self.mark.is_fresh())
+        let is_being_filled = self.mark().is_fresh() && !self.mark().is_denied();
+        self.is_live() && (self.tag.is_pinned() || is_being_filled)
+    }
+
+    #[inline(always)]
+    fn word_for(self, mark: Mark) -> u64 {
+        mark.0.wrapping_add(self.tag.salt())
     }
 }
 
 impl Slot {
     pub(super) fn vacant() -> Self {
-        Self { tag: AtomicU64::new(0), mark: AtomicU64::new(Mark::fresh(1).0) }
+        Self { tag: AtomicU64::new(0), word: AtomicU64::new(Mark::fresh(1).0) }
     }
 
     #[inline]
@@ -48,15 +86,15 @@ impl Slot {
     /// For choosing among slots and for statistics. Relaxed: nothing rests on the answer.
     #[inline]
     pub(super) fn rough_mark(&self) -> Mark {
-        Mark(self.mark.load(Relaxed))
+        Seen { tag: Tag(self.tag.load(Relaxed)), word: self.word.load(Relaxed) }.mark()
     }
 
     /// Both words, which may be of different generations.
-    #[inline]
+    #[inline(always)]
     pub(super) fn glance(&self) -> Seen {
         let tag = self.tag();
         // Acquire pairs with `replace`: its writer's tag, floor, line and time are visible (C4).
-        Seen { tag, mark: Mark(self.mark.load(Acquire)) }
+        Seen { tag, word: self.word.load(Acquire) }
     }
 
     /// Both words, if the slot is live and the key's (T1).
@@ -66,57 +104,84 @@ impl Slot {
         (seen.tag.names(key) && seen.is_live() && self.still_holds(seen.tag)).then_some(seen)
     }
 
-    /// Replaces the mark with one that holds no more tokens (T2). `false` means look again.
-    #[inline]
-    #[must_use]
-    pub(super) fn charge(&self, seen: Seen, mark: Mark) -> bool {
-        self.replace(seen.mark, mark) && self.still_holds(seen.tag)
+    /// As `read`, but it gives up on a FRESH slot, and on any change to the tag.
+    #[inline(always)]
+    pub(super) fn read_for_hit(&self, key: KeyHash) -> Option<Seen> {
+        let seen = self.glance();
+        (seen.tag.names(key) && seen.has_bucket() && self.tag_again() == seen.tag).then_some(seen)
     }
 
-    /// Replaces the mark with one that holds more tokens (T3). `false` means look again.
-    #[must_use]
-    pub(super) fn credit(&self, seen: Seen, mark: Mark) -> bool {
-        self.pin(seen.tag).is_some_and(|_pin| self.replace(seen.mark, mark))
+    /// Replaces the mark with one that holds no more tokens (T2).
+    #[inline(always)]
+    pub(super) fn charge(&self, seen: Seen, mark: Mark) -> Step {
+        self.replace(seen, seen.word_for(mark))?;
+        raced_unless(self.still_holds(seen.tag))
+    }
+
+    /// Replaces the mark with one that holds more tokens (T3).
+    pub(super) fn top_up(&self, seen: Seen, mark: Mark) -> Step {
+        let _pin = self.pin(seen.tag)?;
+        self.replace(seen, seen.word_for(mark))
+    }
+
+    /// Gives a FRESH slot its first bucket. A FRESH word does not recur, so this needs no more care.
+    #[inline]
+    pub(super) fn fill(&self, seen: Seen, mark: Mark) -> Step {
+        self.replace(seen, seen.word_for(mark))
+    }
+
+    /// Makes a FRESH slot a note.
+    pub(super) fn note(&self, seen: Seen) -> Step {
+        self.replace(seen, Mark::note(seen.tag.generation()).0)
     }
 
     /// Ends the generation of a slot that was seen live and unpinned (T3, T4).
-    #[must_use]
-    pub(super) fn vacate(&self, seen: Seen) -> bool {
-        let vacant = Mark::fresh(seen.tag.next_generation());
-        self.pin(seen.tag).is_some_and(|_pin| self.replace(seen.mark, vacant))
+    #[inline]
+    pub(super) fn vacate(&self, seen: Seen) -> Step {
+        let _pin = self.pin(seen.tag)?;
+        self.replace(seen, Mark::fresh(seen.tag.next_generation()).0)
     }
 
     /// Gives a vacant slot to `key`, unless its tag has changed (T5).
-    #[must_use]
-    pub(super) fn occupy(&self, old: Tag, key: KeyHash) -> Option<Tag> {
+    #[inline]
+    pub(super) fn occupy(&self, old: Tag, key: KeyHash) -> Step<Seen> {
         let new = old.handed_to(key);
         // Release pairs with `tag`.
-        self.tag.compare_exchange(old.0, new.0, Release, Relaxed).is_ok().then_some(new)
+        raced_unless(self.tag.compare_exchange(old.0, new.0, Release, Relaxed).is_ok())?;
+        Ok(Seen::fresh(new))
     }
 
-    #[inline]
-    fn replace(&self, old: Mark, new: Mark) -> bool {
+    #[inline(always)]
+    fn replace(&self, old: Seen, new: u64) -> Step {
         // Release pairs with `glance`. Acquire pairs with this same CAS in a later generation,
         // whose tag `still_holds` must then see.
-        self.mark.compare_exchange(old.0, new.0, AcqRel, Relaxed).is_ok()
+        raced_unless(self.word.compare_exchange(old.word, new, AcqRel, Relaxed).is_ok())
     }
 
     /// Whether a mark just accessed, with the generation bits of `tag`, was really that tag's.
-    #[inline]
+    #[inline(always)]
     fn still_holds(&self, tag: Tag) -> bool {
-        // Relaxed: the Acquire on the mark keeps this load after it.
-        let now = Tag(self.tag.load(Relaxed));
+        let now = self.tag_again();
         now == tag || reused_too_seldom_to_repeat(now, tag)
     }
 
-    fn pin(&self, tag: Tag) -> Option<Pin<'_>> {
+    #[inline(always)]
+    fn tag_again(&self) -> Tag {
+        // Relaxed: the Acquire on the mark keeps this load after it.
+        Tag(self.tag.load(Relaxed))
+    }
+
+    #[inline]
+    fn pin(&self, tag: Tag) -> Step<Pin<'_>> {
+        let pinned = tag.pinned().ok_or(Raced)?;
         // Acquire pairs with `Pin::drop`: an earlier holder's CAS on the mark precedes ours.
-        self.tag.compare_exchange(tag.0, tag.pinned()?.0, Acquire, Relaxed).ok()?;
-        Some(Pin(&self.tag))
+        raced_unless(self.tag.compare_exchange(tag.0, pinned.0, Acquire, Relaxed).is_ok())?;
+        Ok(Pin(&self.tag))
     }
 }
 
 #[cold]
+#[inline]
 fn reused_too_seldom_to_repeat(now: Tag, then: Tag) -> bool {
     now.reuses_since(then) < GENERATIONS
 }
@@ -124,6 +189,7 @@ fn reused_too_seldom_to_repeat(now: Tag, then: Tag) -> bool {
 struct Pin<'a>(&'a AtomicU64);
 
 impl Drop for Pin<'_> {
+    #[inline]
     fn drop(&mut self) {
         // Release pairs with `Slot::pin`.
         self.0.fetch_sub(PIN, Release);
