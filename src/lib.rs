@@ -20,11 +20,11 @@
 //!
 //! # Guarantees
 //!
-//! Each has edges, which the [manual] lists.
+//! Each has edges, which [the manual](manual::guarantees) lists.
 //!
 //! - **G1, no bypass.** Over any span `T` a key is granted at most `burst + rate × T` tokens,
 //!   however threads interleave and however many other keys arrive.
-//! - **G2, no false refusal.** While at most `capacity` keys are short of a full bucket, a key that
+//! - **G2, no wrong refusal.** While at most `capacity` keys are short of a full bucket, a key that
 //!   holds the tokens gets them, but for small odds. Past that, see [`WhenFull`].
 //! - **G3, lock-free.** A stopped thread holds up no take, given a native 64-bit CAS.
 //! - **G4, fixed memory.** At most 34 bytes per key of capacity plus 8 KiB. No call allocates,

@@ -23,8 +23,9 @@ macro_rules! pages {
 pages! {
     design: "How it works, and why each guarantee holds.",
     governor: "Features compared with governor's, and how to switch.",
+    guarantees: "G1 to G6 in full, with their edges.",
     performance: "Figures beside the rivals, and where it loses.",
-    recipes: "Common jobs, sizing, and what to watch.",
+    recipes: "Keys, common jobs, sizing, and exporting counters.",
     snapshots: "Budgets that survive a restart, and the stored format.",
     targets: "Features, `no_std`, wasm, idle memory and code size.",
     verification: "What checks each guarantee, and to what bound.",
