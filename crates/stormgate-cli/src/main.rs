@@ -44,7 +44,7 @@ fn run(command: Command, progress: &Progress) -> Result<()> {
     }
 
     let log = input.read(progress).with_context(|| name(&input.log))?;
-    let replayer = Replayer::new(&log, waiting, output.top, progress)?;
+    let replayer = Replayer::new(&log, waiting, output.top, progress);
     let mut outcomes = match &search {
         Some((spare, rates)) => suggest::suggest(&replayer, *spare, rates)?,
         None => Vec::new(),

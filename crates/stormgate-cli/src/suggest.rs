@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::str::FromStr;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use stormgate::Quota;
 
 use crate::log::{DAY, HOUR, Log, MINUTE, SECOND};
@@ -71,11 +71,15 @@ pub fn suggest(replayer: &Replayer, spare: Share, rates: &[Quota]) -> Result<Vec
 fn least_burst(replayer: &Replayer, spare: Share, rate: Quota) -> Result<Quota> {
     let wanted = spare.of(replayer.log.keys.len());
     let spares = |burst| anyhow::Ok(replayer.keys_spared(rate.with_burst(burst))? >= wanted);
-    let guess = u32::try_from(deepest_debt(replayer.log, spare, rate));
-    if guess.is_err() && !spares(u32::MAX)? {
-        bail!("at {rate}, no burst up to {} spares {spare} of the keys: raise the rate", u32::MAX);
+    let guess = u32::try_from(deepest_debt(replayer.log, spare, rate)).unwrap_or(u32::MAX);
+    let (mut too_small, mut enough) = (0, guess.max(1));
+    while !spares(enough)? {
+        ensure!(
+            enough < u32::MAX,
+            "at {rate}, no burst up to {enough} spares {spare} of the keys: raise the rate"
+        );
+        (too_small, enough) = (enough, enough.saturating_mul(2));
     }
-    let (mut too_small, mut enough) = (0, guess.unwrap_or(u32::MAX).max(1));
     let mut next = enough - 1;
     while next > too_small {
         *if spares(next)? { &mut enough } else { &mut too_small } = next;

@@ -8,8 +8,8 @@ pub mod waiting;
 use std::cmp::Reverse;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use stormgate::{ManualClock, Quota};
+use anyhow::Result;
+use stormgate::{Limiter, ManualClock, Quota};
 
 use crate::log::{Event, Log};
 use crate::progress::Progress;
@@ -50,22 +50,30 @@ pub struct Replayer<'a> {
 
 impl<'a> Replayer<'a> {
     /// Each outcome will list the `top` keys that were hit hardest.
-    pub fn new(
-        log: &'a Log,
-        waiting: Option<Waiting>,
-        top: usize,
-        progress: &'a Progress,
-    ) -> Result<Self> {
-        Ok(Self { log, waiting, top, room: Room::for_keys(log.keys.len())?, progress })
+    pub fn new(log: &'a Log, waiting: Option<Waiting>, top: usize, progress: &'a Progress) -> Self {
+        Self { log, waiting, top, room: Room::for_keys(log.keys.len()), progress }
     }
 
     pub fn replay(&self, quota: Quota) -> Result<Outcome> {
-        let keys = self.log.keys.len();
+        self.room.run(quota, |limiter| self.outcome(limiter))
+    }
+
+    /// How many keys the quota never refuses.
+    pub fn keys_spared(&self, quota: Quota) -> Result<usize> {
+        self.room.run(quota, |limiter| {
+            let mut spared = vec![true; self.log.keys.len()];
+            self.run(limiter, |_, event, delay| spared[event.key as usize] &= delay.is_some());
+            spared.into_iter().filter(|spared| *spared).count()
+        })
+    }
+
+    fn outcome(&self, limiter: &Limiter<ManualClock>) -> Outcome {
+        let (quota, keys) = (limiter.quota(), self.log.keys.len());
         let mut tallies = vec![Tally::default(); keys];
         let mut tokens_refused = 0;
         let mut peak = Peak::new(quota, keys);
         let mut timeline = Timeline::new(self.log.start(), self.log.span());
-        let queues = self.run(quota, |now, event, delay| {
+        let queues = self.run(limiter, |now, event, delay| {
             let tally = &mut tallies[event.key as usize];
             tally.requests += 1;
             timeline.offer(now, event.cost);
@@ -76,7 +84,7 @@ impl<'a> Replayer<'a> {
                 tally.refused += 1;
                 tokens_refused += u64::from(event.cost);
             }
-        })?;
+        });
 
         let mut hit: Vec<_> = (0..).zip(tallies).filter(|(_, tally)| tally.refused > 0).collect();
         let refused = hit.iter().map(|(_, tally)| tally.refused).sum();
@@ -86,7 +94,7 @@ impl<'a> Replayer<'a> {
         });
         hit.truncate(self.top);
         hit.shrink_to_fit();
-        Ok(Outcome {
+        Outcome {
             quota,
             refused,
             tokens_refused,
@@ -95,30 +103,22 @@ impl<'a> Replayer<'a> {
             hardest_hit: hit,
             timeline,
             delays: queues.map(Queues::delays),
-        })
-    }
-
-    /// How many keys the quota never refuses.
-    pub fn keys_spared(&self, quota: Quota) -> Result<usize> {
-        let mut spared = vec![true; self.log.keys.len()];
-        self.run(quota, |_, event, delay| spared[event.key as usize] &= delay.is_some())?;
-        Ok(spared.into_iter().filter(|spared| *spared).count())
+        }
     }
 
     /// Calls `each` with every event's time, the event, and its delay unless it was refused.
     fn run(
         &self,
-        quota: Quota,
+        limiter: &Limiter<ManualClock>,
         mut each: impl FnMut(u64, &Event, Option<u64>),
-    ) -> Result<Option<Queues>> {
-        let clock = ManualClock::new();
-        let limiter = self.room.limiter(quota, clock.clone())?;
+    ) -> Option<Queues> {
         let mut queues = self.waiting.map(Queues::new);
-        self.progress.begin(format!("Replaying {quota}"), Some(self.log.events.len() as u64));
+        let step = format!("Replaying {}", limiter.quota());
+        self.progress.begin(step, Some(self.log.events.len() as u64));
         for (index, (now, event)) in self.log.timed().enumerate() {
-            clock.set(Duration::from_nanos(now));
+            limiter.clock().set(Duration::from_nanos(now));
             let delay = match &mut queues {
-                Some(queues) => queues.join(&limiter, event, now),
+                Some(queues) => queues.join(limiter, event, now),
                 None => limiter.try_take_n(event.key, event.cost).then_some(0),
             };
             each(now, event, delay);
@@ -126,11 +126,6 @@ impl<'a> Replayer<'a> {
                 self.progress.advance(STRIDE);
             }
         }
-        let stats = limiter.stats();
-        ensure!(
-            stats.evicted_in_debt == 0,
-            "the limiter ran out of room, so the replay is not exact"
-        );
-        Ok(queues)
+        queues
     }
 }

@@ -54,7 +54,7 @@ fn dropping_agrees_with_a_plain_bucket() {
 #[test]
 fn waiting_agrees_with_a_plain_bucket() {
     for (most_cost, options, wait) in [
-        (1, "--wait 30.0005s", (30_000, usize::MAX)),
+        (1, "--wait 30s", (30_000, usize::MAX)),
         (4, "--wait 1h --max-waiters 3 --cost cost", (3_600_000, 3)),
     ] {
         let requests = traffic(5, 3000, 80, most_cost);
@@ -69,6 +69,23 @@ fn waiting_agrees_with_a_plain_bucket() {
                 let found = found["delay_seconds"][name].as_f64().unwrap() * 1000.0;
                 assert!((found - millis).abs() < 1.0, "{quota} {name}: {found} ms, not {millis}");
             }
+        }
+    }
+}
+
+#[test]
+fn a_request_at_the_very_moment_of_a_refill_agrees_too() {
+    let mut requests = traffic(12, 3000, 10, 2);
+    requests.iter_mut().for_each(|request| request.millis -= request.millis % 1000);
+    for (options, wait) in [
+        ("", NO_WAIT),
+        ("--wait 6s", (6000, usize::MAX)),
+        ("--wait 30s --max-waiters 2", (30_000, 2)),
+    ] {
+        for (found, quota) in
+            replay(&requests, &format!("--cost cost {options}")).iter().zip(QUOTAS)
+        {
+            assert_agrees(found, &oracle::replay(&requests, quota.parse().unwrap(), wait));
         }
     }
 }

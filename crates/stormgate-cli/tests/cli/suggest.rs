@@ -27,7 +27,7 @@ fn the_burst_is_the_least_that_spares_the_share() {
     for (most_cost, options, wait) in [
         (1, "", NO_WAIT),
         (9, "--cost cost", NO_WAIT),
-        (1, "--wait 20.0005s --max-waiters 4", (20_000, 4)),
+        (1, "--wait 20s --max-waiters 4", (20_000, 4)),
     ] {
         let requests = traffic(8, 2000, 100, most_cost);
         for percent in [50, 93, 99, 100] {
