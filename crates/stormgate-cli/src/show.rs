@@ -27,10 +27,18 @@ pub fn percent(part: u64, whole: u64) -> String {
     }
 }
 
-/// In the largest unit that fits, to two decimals at most.
+/// From a minute up, in the two largest units. Below that, to two decimals at most.
 pub fn duration(nanos: u64) -> String {
     let units =
         [(DAY, "d"), (HOUR, "h"), (MINUTE, "min"), (SECOND, "s"), (1_000_000, "ms"), (1000, "µs")];
+    if let Some([(unit, name), (part, part_name)]) =
+        units[..4].windows(2).find(|pair| nanos >= pair[0].0)
+    {
+        return match nanos % unit / part {
+            0 => format!("{} {name}", nanos / unit),
+            parts => format!("{} {name} {parts} {part_name}", nanos / unit),
+        };
+    }
     let smallest = if nanos == 0 { (SECOND, "s") } else { (1, "ns") };
     let (unit, name) = units.into_iter().find(|(unit, _)| nanos >= *unit).unwrap_or(smallest);
     format!("{} {name}", (nanos as f64 / unit as f64 * 100.0).round() / 100.0)
@@ -85,7 +93,7 @@ mod tests {
     #[test]
     fn durations_take_the_largest_unit() {
         let shown = [0, 7, 1_500_000, 90 * SECOND, 2 * DAY].map(duration);
-        assert_eq!(shown, ["0 s", "7 ns", "1.5 ms", "1.5 min", "2 d"]);
+        assert_eq!(shown, ["0 s", "7 ns", "1.5 ms", "1 min 30 s", "2 d"]);
     }
 
     #[test]

@@ -10,15 +10,26 @@ use super::collect::{Collector, Columns, Remark, trim};
 use super::names;
 use super::source::Source;
 
-/// The last six are the groups of `REQUEST`.
-const COLUMNS: [&str; 10] =
-    ["time", "address", "network", "user", "method", "path", "status", "bytes", "referer", "agent"];
+/// The last seven are the groups of `REQUEST`.
+const COLUMNS: [&str; 11] = [
+    "time",
+    "address",
+    "network",
+    "user",
+    "method",
+    "path",
+    "status",
+    "bytes",
+    "referer",
+    "agent",
+    "forwarded",
+];
 const FIRST_GROUP: usize = 4;
 
 static REQUEST: LazyLock<Regex> = LazyLock::new(|| {
     let quoted = r#""((?:[^"\\]|\\.)*)""#;
     let request = r#""([^ "\\]*) ?([^ "\\?]*)(?:[^"\\]|\\.)*""#;
-    Regex::new(&format!(r"(?-u)^ {request} (\S+) (\S+)(?: {quoted}(?: {quoted})?)?"))
+    Regex::new(&format!(r"(?-u)^ {request} (\S+) (\S+)(?: {quoted}(?: {quoted}(?: {quoted})?)?)?"))
         .expect("valid")
 });
 
@@ -49,7 +60,11 @@ impl<'a> Line<'a> {
         }
         let words: Vec<_> =
             before.split(|byte| *byte == b' ').filter(|word| !word.is_empty()).collect();
-        let [leading @ .., _ident, user] = &words[..] else { return None };
+        let [leading @ .., ident, user] = &words[..] else { return None };
+        // That is a syslog tag, as before HAProxy's lines, and so the words before it name the server.
+        if ident.ends_with(b":") {
+            return None;
+        }
         let address = client(leading)?;
         let is_host =
             address.iter().all(|byte| byte.is_ascii_alphanumeric() || b".:-_%".contains(byte));
@@ -67,10 +82,9 @@ impl<'a> Line<'a> {
 
 /// A virtual host or a container's name may come before the client, and proxies after it.
 fn client<'a>(words: &[&'a [u8]]) -> Option<&'a [u8]> {
-    let mut addresses = words.iter().map(|word| word.strip_suffix(b",").unwrap_or(word));
     let client = match *words {
         [client] => client,
-        _ => match (addresses.find(|word| ip(word).is_some()), words) {
+        _ => match (first_of_last_chain(words), words) {
             (Some(client), _) | (None, &[client, b"-", ..]) => client,
             (None, &[host, client]) if host.contains(&b':') => client,
             _ => return None,
@@ -81,6 +95,13 @@ fn client<'a>(words: &[&'a [u8]]) -> Option<&'a [u8]> {
     let with_port =
         str::from_utf8(client).ok().filter(has_port).and_then(|text| text.rsplit_once(':'));
     Some(with_port.map_or(client, |(address, _)| address.trim_matches(['[', ']']).as_bytes()))
+}
+
+/// Of "10.0.0.1 nginx: 192.0.2.1, 198.51.100.7", the second address.
+fn first_of_last_chain<'a>(words: &[&'a [u8]]) -> Option<&'a [u8]> {
+    let last = words.iter().rposition(|word| ip(word).is_some())?;
+    let forwarded = words[..last].iter().rev().map_while(|word| word.strip_suffix(b","));
+    Some(forwarded.take_while(|word| ip(word).is_some()).last().unwrap_or(words[last]))
 }
 
 fn ip(word: &[u8]) -> Option<IpAddr> {
@@ -147,6 +168,8 @@ mod tests {
             ("[2001:db8::1]:50312 - -", "2001:db8::1"),
             ("web-1  | 192.0.2.1 - -", "192.0.2.1"),
             ("Oct 10 13:55:36 web nginx[12]: 192.0.2.1 - -", "192.0.2.1"),
+            ("Oct 10 13:55:36 10.0.0.1 nginx: 192.0.2.1 - -", "192.0.2.1"),
+            ("10.0.0.1 192.0.2.1, 198.51.100.7, 10.0.0.2 - -", "192.0.2.1"),
             ("2001:db8::1, 198.51.100.7 - -", "2001:db8::1"),
         ] {
             assert_eq!(
@@ -164,5 +187,7 @@ mod tests {
         }
         assert_eq!(address(&format!("192.0.2.1 - - [10/Oc{line}")), None);
         assert_eq!(address("2026/10/10 13:55:36 [error] 7#7: no such file"), None);
+        let haproxy = format!("Oct 10 13:55:36 10.0.0.1 haproxy[7]: 192.0.2.1:50312 {TIME} web");
+        assert_eq!(address(&haproxy), None);
     }
 }

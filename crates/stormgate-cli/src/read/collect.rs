@@ -92,9 +92,12 @@ impl Collector {
             self.times.read(trim(&joined), line)?
         };
         let cost = if self.has_costs { number::cost(field(key_fields.end))? } else { 1 };
-        if key.iter().any(|part| keys::looks_rounded(part)) {
+        if key.iter().any(|part| number::looks_rounded(part)) {
             let rounded = "with a key that a spreadsheet has rounded, so that keys may have merged";
             self.remark(Remark::Odd(rounded), line);
+        }
+        if number::looks_rounded(field(0)) {
+            self.remark(Remark::Odd("with a time that a spreadsheet has rounded"), line);
         }
         self.events.push(Event { time, key: self.keys.number(key)?, cost });
         Ok(())

@@ -69,12 +69,6 @@ pub fn respellings(keys: &[Box<[u8]>]) -> u64 {
     (keys.len() - hashes.len()) as u64
 }
 
-/// Whether a key is like 4.91512E+11, which is what a spreadsheet leaves of a phone number.
-pub fn looks_rounded(key: &[u8]) -> bool {
-    matches!(key, [b'1'..=b'9', b'.' | b',', digits @ .., b'E', b'+', b'0'..=b'9', b'0'..=b'9']
-        if digits.iter().all(u8::is_ascii_digit))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

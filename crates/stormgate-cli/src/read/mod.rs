@@ -15,7 +15,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use jiff::tz::TimeZone;
-use regex::bytes::Regex;
+use regex::Regex;
 
 use crate::log::Log;
 use crate::progress::Progress;

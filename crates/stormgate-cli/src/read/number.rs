@@ -68,6 +68,13 @@ pub fn may_be_thousands(text: &[u8], mark: u8) -> bool {
         && matches!(rest, [first, group @ ..] if *first == mark && group.len() == 3 && split_digits(group).1.is_empty())
 }
 
+/// Whether the text is like 4.91512E+11, which is what a spreadsheet leaves of a long number.
+#[inline]
+pub fn looks_rounded(text: &[u8]) -> bool {
+    matches!(text, [b'1'..=b'9', b'.' | b',', digits @ .., b'E', b'+', b'0'..=b'9', b'0'..=b'9']
+        if digits.len() < 9 && digits.iter().all(u8::is_ascii_digit))
+}
+
 pub fn cost(text: &[u8]) -> Result<u32> {
     // An access log's way to write that no bytes were sent.
     if text == b"-" {

@@ -1,11 +1,12 @@
 //! Any other log, read with the user's regular expression.
 
 use anyhow::{Context, Result};
-use regex::bytes::Regex;
+use regex::Regex;
 
 use super::collect::{Collector, Columns, Remark};
 use super::names;
 use super::source::Source;
+use crate::show;
 
 /// The groups `time` and `key`, and `cost` if there is one, unless others were named.
 pub fn columns(pattern: &Regex, named: Columns) -> Columns {
@@ -25,6 +26,8 @@ pub fn groups(pattern: &Regex, columns: &Columns) -> Result<Vec<usize>> {
 pub fn read(source: Source, pattern: &Regex, groups: &[usize], log: &mut Collector) -> Result<()> {
     let mut places = pattern.capture_locations();
     source.for_each_line(|number, line| {
+        // To a pattern, a byte that is not UTF-8 is no character, and would cut a key short.
+        let line = &*show::text(line);
         // A `$` should not be foiled by a space at the end, nor a pattern that ends in one.
         let trimmed = line.trim_ascii_end();
         if pattern.captures_read(&mut places, trimmed).is_none()
@@ -34,7 +37,7 @@ pub fn read(source: Source, pattern: &Regex, groups: &[usize], log: &mut Collect
             return Ok(());
         }
         log.record(number, |index| {
-            places.get(groups[index]).map_or(&[], |(from, to)| &line[from..to])
+            places.get(groups[index]).map_or(&[], |(from, to)| &line.as_bytes()[from..to])
         })
     })
 }

@@ -145,7 +145,7 @@ pub fn read(
             ensure!(
                 row.iter().skip(header.names.len()).all(|field| unpadded(field).is_empty()),
                 "line {line} has {} columns, but the header has {}: put quotes around a value \
-                 that holds the separator",
+                 that holds the separator, or read the lines with --pattern",
                 row.len(),
                 header.names.len()
             );

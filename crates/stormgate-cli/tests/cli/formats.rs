@@ -115,7 +115,7 @@ fn every_format_gives_the_same_answer() {
 }
 
 const ACCESS: &str = r#"2001:db8::1 - ann [12/Jan/2026:10:00:00 +0100] "GET /a?x=1 HTTP/1.1" 200 - "-" "bot/1"
-2001:db8::2 - ann [12/Jan/2026:09:00:00 +0000] "GET /a?x=2 HTTP/1.1" 200 7 "-" "bot/1"
+2001:db8::2 - ann [12/Jan/2026:09:00:00 +0000] "GET /a?x=2 HTTP/1.1" 200 7 "-" "bot/1" "203.0.113.9"
 192.0.2.1 - - [12/Jan/2026:09:00:00 +0000] "\x16\x03" 400 0 "-" "-"
 192.0.2.1 - - [12/Jan/2026:09:00:00 +0000] "GE
 192.0.2.1 - - [12/Jan/2026:09:0
@@ -140,6 +140,7 @@ fn an_access_log_needs_no_option_and_has_columns() {
     );
     let several = keys("--key user,method --key path,status,agent", ACCESS);
     assert_eq!(several[0], ("ann | GET | /a | 200 | bot/1".into(), 2));
+    assert_eq!(json!(keys("--key forwarded", ACCESS)), json!([["203.0.113.9", 1]]));
     let report = replay("", ACCESS);
     assert_eq!(report["seconds"], 0.0);
     assert!(report["notes"][0].as_str().unwrap().contains("whole hours"));
@@ -150,6 +151,8 @@ fn keys_that_look_alike_stay_apart() {
     let table = b"time,key\n1,007\n1,7\n1,7.0\n1,caf\xe9\n1,caf\xe8\n";
     let shown: Vec<_> = keys(COLUMNS, table).into_iter().map(|(key, _)| key).collect();
     assert_eq!(shown, ["007", "7", "7.0", r"caf\xe8", r"caf\xe9"]);
+    let pattern = r"--pattern '^(?P<time>\d),(?P<key>\S+)'";
+    assert_eq!(keys(pattern, table), keys(COLUMNS, table));
     let lines = ["120363000000000000001", "120363000000000000002", r#""\u00e9""#, "\"é\""]
         .map(|key| format!("{{\"time\":1,\"key\":{key}}}\n"));
     let expected = json!([["é", 2], ["120363000000000000001", 1], ["120363000000000000002", 1]]);
@@ -185,7 +188,8 @@ fn nothing_is_skipped_in_silence() {
             "time,key,x\n1,a\n",
             "Counted 1 line with fewer columns than the header (line 2).",
         ),
-        (COLUMNS, "time,key\n1,4.91512E+11\n", "a spreadsheet has rounded"),
+        (COLUMNS, "time,key\n1,4.91512E+11\n", "a key that a spreadsheet has rounded"),
+        (COLUMNS, "time,key\n1.76909E+12,a\n", "a time that a spreadsheet has rounded"),
         (COLUMNS, "time,key\n1,zoë\n1,Zoë\n1,zoe\u{308}\n1,zoë.\n1,Ann\n", "Kept 3 keys apart"),
     ] {
         let arguments = format!("replay - --quota 1/s {options}");

@@ -144,6 +144,9 @@ impl Times {
             }
         };
         notes.push(note.into());
+        if self.zone.is_some() {
+            notes.push("--zone was not used, since that takes a full date.".into());
+        }
         Ok(calendar)
     }
 

@@ -119,6 +119,15 @@ fn a_zone_places_local_times_across_its_changes() {
 }
 
 #[test]
+fn a_zone_that_cannot_be_used_is_noted() {
+    let mut times = Times::new(None, Some(TimeZone::UTC));
+    let time = times.read(b"Oct 25 02:30:00", 1).unwrap();
+    let mut notes = Vec::new();
+    times.settle(&mut [Event { time, key: 0, cost: 1 }], &mut notes).unwrap();
+    assert!(notes[1].starts_with("--zone was not used"));
+}
+
+#[test]
 fn what_could_be_misread_is_refused() {
     for (texts, cause) in [
         (&["03/04/26 12:00:00"][..], "--time-format"),
