@@ -34,6 +34,8 @@ pub struct Log {
     pub events: Vec<Event>,
     pub keys: Vec<Box<[u8]>>,
     pub calendar: Calendar,
+    /// A unit of which every time is a whole number, in nanoseconds.
+    pub resolution: u64,
     pub has_costs: bool,
     /// Lines that held something, but no event.
     pub skipped: u64,

@@ -45,17 +45,15 @@ impl<'a> Line<'a> {
     /// `None` unless the address and the time are whole.
     fn split(line: &'a [u8]) -> Option<Self> {
         let line = trim(line);
-        let open = memchr::memchr_iter(b'[', line).find(|open| line[..*open].ends_with(b" "))?;
+        let open = brackets(line).next()?;
         let (before, rest) = (&line[..open], &line[open + 1..]);
         let (time, request) = match memchr::memchr(b']', rest) {
             Some(close) => (&rest[..close], &rest[close + 1..]),
             None if rest.len() == "10/Oct/2000:13:55:36 -0700".len() => (rest, &[][..]),
             None => return None,
         };
-        let is_dated =
-            matches!(time, [_, _, b'/', _, _, _, b'/', ..] | [_, _, _, _, b'-', _, _, b'-', ..]);
         // A second bracket is the next line's, written straight after one that was cut short.
-        if time.contains(&b'[') || !(is_dated || request.starts_with(b" \"")) {
+        if time.contains(&b'[') || !(is_dated(time) || request.starts_with(b" \"")) {
             return None;
         }
         let words: Vec<_> =
@@ -71,6 +69,11 @@ impl<'a> Line<'a> {
         is_host.then_some(Self { address, user, time, request })
     }
 
+    /// Whether the line was cut short, and the next was written straight after it.
+    fn runs_into_the_next(&self) -> bool {
+        brackets(self.request).any(|open| is_dated(&self.request[open + 1..]))
+    }
+
     /// An IPv4 address, or the /64 of an IPv6 one, which is the least that one customer has.
     fn network(&self) -> Option<String> {
         Some(match ip(self.address)?.to_canonical() {
@@ -78,6 +81,15 @@ impl<'a> Line<'a> {
             IpAddr::V6(address) => format!("{}/64", Ipv6Addr::from(address.to_bits() >> 64 << 64)),
         })
     }
+}
+
+/// Where a bracket begins a word.
+fn brackets(text: &[u8]) -> impl Iterator<Item = usize> {
+    memchr::memchr_iter(b'[', text).filter(|open| text[..*open].ends_with(b" "))
+}
+
+fn is_dated(text: &[u8]) -> bool {
+    matches!(text, [_, _, b'/', _, _, _, b'/', ..] | [_, _, _, _, b'-', _, _, b'-', ..])
 }
 
 /// A virtual host or a container's name may come before the client, and proxies after it.
@@ -130,6 +142,9 @@ pub fn read(source: Source, columns: &Columns, log: &mut Collector) -> Result<()
         {
             log.remark(Remark::Skipped("without a whole request"), number);
             return Ok(());
+        }
+        if line.runs_into_the_next() {
+            log.remark(Remark::Odd("with a second time, as if the next ran into it"), number);
         }
         let network = needs_network.then(|| line.network()).flatten();
         log.record(number, |index| match COLUMNS[indexes[index]] {

@@ -125,7 +125,7 @@ impl Collector {
             bail!("the log has no events. {}", warnings.join(" "));
         }
         let calendar = self.times.settle(&mut self.events, &mut notes)?;
-        notes.extend(resolution(&self.events));
+        let resolution = resolution(&self.events, &mut notes);
         log::sort(&mut self.events);
         let (events, keys) = (self.events, self.keys.into_list());
         if let count @ 1.. = keys::respellings(&keys) {
@@ -135,19 +135,21 @@ impl Collector {
                 show::counted(count, "key")
             ));
         }
-        Ok(Log { events, keys, calendar, has_costs: self.has_costs, skipped, warnings, notes })
+        let has_costs = self.has_costs;
+        Ok(Log { events, keys, calendar, resolution, has_costs, skipped, warnings, notes })
     }
 }
 
-/// Says what coarse times hide.
-fn resolution(events: &[Event]) -> Option<String> {
+/// How coarse the times are, with a note of what that hides.
+fn resolution(events: &[Event], notes: &mut Vec<String>) -> u64 {
     let units = [(DAY, "day"), (HOUR, "hour"), (MINUTE, "minute"), (SECOND, "second")];
     let whole = |unit| events.iter().all(|event| event.time % unit as i64 == 0);
-    let (_, unit) = units.into_iter().find(|(unit, _)| whole(*unit))?;
-    Some(format!(
+    let Some((nanos, unit)) = units.into_iter().find(|(unit, _)| whole(*unit)) else { return 1 };
+    notes.push(format!(
         "The times are whole {unit}s, so each {unit}'s requests arrive at once. A burst below one \
          {unit}'s refill refuses more here than it would live."
-    ))
+    ));
+    nanos
 }
 
 /// Without the padding that exports leave: blanks, NULs and no-break spaces.

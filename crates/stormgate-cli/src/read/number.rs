@@ -1,6 +1,6 @@
 //! Decimal numbers read exactly. A float would blur the nanoseconds of an epoch time.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::show;
 
@@ -76,6 +76,7 @@ pub fn looks_rounded(text: &[u8]) -> bool {
 }
 
 pub fn cost(text: &[u8]) -> Result<u32> {
+    ensure!(!text.is_empty(), "it has a key but no cost");
     // An access log's way to write that no bytes were sent.
     if text == b"-" {
         return Ok(0);

@@ -25,9 +25,12 @@ pub fn groups(pattern: &Regex, columns: &Columns) -> Result<Vec<usize>> {
 
 pub fn read(source: Source, pattern: &Regex, groups: &[usize], log: &mut Collector) -> Result<()> {
     let mut places = pattern.capture_locations();
+    let colours = Regex::new(r"\x1b\[[0-9;]*[mK]").expect("valid");
     source.for_each_line(|number, line| {
         // To a pattern, a byte that is not UTF-8 is no character, and would cut a key short.
-        let line = &*show::text(line);
+        let line = show::text(line);
+        // People write a pattern for the line as their terminal shows it.
+        let line = &*colours.replace_all(&line, "");
         // A `$` should not be foiled by a space at the end, nor a pattern that ends in one.
         let trimmed = line.trim_ascii_end();
         if pattern.captures_read(&mut places, trimmed).is_none()

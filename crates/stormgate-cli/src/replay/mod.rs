@@ -72,7 +72,7 @@ impl<'a> Replayer<'a> {
         let mut tallies = vec![Tally::default(); keys];
         let mut tokens_refused = 0;
         let mut peak = Peak::new(quota, keys);
-        let mut timeline = Timeline::new(self.log.start(), self.log.span());
+        let mut timeline = Timeline::new(self.log.start(), self.log.span(), self.log.resolution);
         let queues = self.run(limiter, |now, event, delay| {
             let tally = &mut tallies[event.key as usize];
             tally.requests += 1;

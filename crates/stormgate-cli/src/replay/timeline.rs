@@ -14,10 +14,12 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    pub fn new(start: i64, span: u64) -> Self {
+    /// No step is finer than the times' `resolution`, which would draw gaps that the traffic lacked.
+    pub fn new(start: i64, span: u64, resolution: u64) -> Self {
         let lead = |step: u64| i128::from(start).rem_euclid(step.into()) as u64;
         let steps = |step| (span.saturating_add(lead(step)) / step) as usize + 1;
-        let step = round_lengths().find(|step| steps(*step) <= MOST_STEPS).unwrap_or(u64::MAX);
+        let fits = |step: &u64| *step >= resolution && steps(*step) <= MOST_STEPS;
+        let step = round_lengths().find(fits).unwrap_or(u64::MAX);
         // A log of one instant is still drawn in steps of a second.
         let step = if span == 0 { SECOND } else { step };
         let zeros = vec![0; steps(step)];
@@ -65,13 +67,13 @@ mod tests {
 
     #[test]
     fn steps_are_round_and_cover_any_log() {
-        let timeline = Timeline::new(90 * SECOND as i64, 59 * MINUTE);
+        let timeline = Timeline::new(90 * SECOND as i64, 59 * MINUTE, 1);
         assert_eq!(
             (timeline.step, timeline.lead, timeline.offered.len()),
             (MINUTE, 30 * SECOND, 60)
         );
         for (start, span) in [(0, 0), (-1, 1), (i64::MIN, u64::MAX), (i64::MAX, 0)] {
-            let mut timeline = Timeline::new(start, span);
+            let mut timeline = Timeline::new(start, span, 1);
             timeline.offer(span, 7);
             assert_eq!(timeline.offered.last(), Some(&7));
         }

@@ -42,12 +42,18 @@ pub fn write(report: &Report) -> Result<String> {
 
 fn draw(report: &Report, page: Area) -> Result<()> {
     page.fill(&WHITE)?;
-    page.draw_text(&report.headline(), &font(18, &FAINT), (20, 18))?;
+    let headline = match report.log.skipped {
+        0 => report.headline(),
+        lines => format!("{}, with {} skipped", report.headline(), show::counted(lines, "line")),
+    };
+    page.draw_text(&headline, &font(18, &FAINT), (20, 18))?;
     let panels = page.split_vertically(HEADLINE_HEIGHT).1.split_evenly((report.outcomes.len(), 1));
     // One scale for all, so that the panels can be compared.
     let highest = report.outcomes.iter().map(|outcome| outcome.timeline.highest()).max();
     for (outcome, panel) in report.outcomes.iter().zip(panels) {
-        panel.draw_text(&report.verdict(outcome), &font(21, &INK), (20, 8))?;
+        let capacity = HumanCount(outcome.capacity);
+        let title = format!("{}, and needs a capacity of {capacity}", report.verdict(outcome));
+        panel.draw_text(&title, &font(21, &INK), (20, 8))?;
         let (left, right) = panel.margin(38, 0, 0, 0).split_horizontally(CHART_WIDTH);
         chart(report, outcome, highest.unwrap_or(1), &left)?;
         hardest_hit(report, outcome, &right)?;

@@ -40,6 +40,7 @@ fn a_bad_value_gives_its_line() {
             |row| ["Title", "", "time,key,cost", "1,\"a", "b\",1", "", row, "3,a,1"].join(end);
         fails(&table, log("soon,a,1"), &["line 7", "\"soon\""]);
         fails(&table, log(",a,1"), &["line 7", "no time"]);
+        fails(&table, log("2,a,"), &["line 7", "no cost"]);
         fails(&table, log("2,a,1.5"), &["line 7", "cost \"1.5\""]);
         fails(&table, log("2,Lee, Ann,1"), &["line 7 has 4 columns"]);
         fails(&table, log("2,\"a,1"), &["line 7", "quote"]);

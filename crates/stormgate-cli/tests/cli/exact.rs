@@ -132,6 +132,15 @@ fn the_timeline_shows_a_grant_when_its_wait_ends() {
 }
 
 #[test]
+fn the_timeline_is_no_finer_than_the_times() {
+    for (last, step) in [("3", 1.0), ("2.5", 0.05)] {
+        let log = format!("time,key\n1,a\n{last},a\n");
+        let report = json(&format!("replay - {COLUMNS} --quota 1/s"), log);
+        assert_eq!(report["quotas"][0]["timeline"]["step_seconds"], step);
+    }
+}
+
+#[test]
 fn extreme_times_costs_and_quotas_do_not_overflow() {
     let most = u32::MAX;
     let rows = format!("1678-01-01T00:00:00Z,a,{most}\n2262-01-01T00:00:00Z,a,{most}\n").repeat(2);

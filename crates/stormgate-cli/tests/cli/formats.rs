@@ -98,6 +98,11 @@ fn every_format_gives_the_same_answer() {
             "%b %e %T host app[7]: send from KEY n=COST ",
         ),
         (
+            r"--pattern '^(?P<time>\S+) +INFO ip=(?P<key>\S+) n=(?P<cost>\d+)'",
+            "",
+            "\x1b[2m%FT%TZ\x1b[0m \x1b[1;32m INFO\x1b[0m \x1b[3mip\x1b[0m=KEY\x1b[m\x1b[K n=COST",
+        ),
+        (
             r"--pattern '(?<at>.{19}) (?<who>\w+) (?<n>\d)' --time at --key who --cost n",
             "",
             "%Y/%m/%d %T KEY COST",
@@ -165,6 +170,7 @@ fn nothing_is_skipped_in_silence() {
     let object = r#"{"time":1,"key":"a"}"#;
     for (options, log, warning) in [
         ("", ACCESS, "Skipped 1 line without a whole address and time (line 5)."),
+        ("", &ACCESS.replacen("\"-\"\n", "\"", 1), "as if the next ran into it (line 3)."),
         (
             pattern,
             "1 a\n\nno\nno\n",

@@ -58,6 +58,13 @@ fn the_svg_draws_what_was_offered_and_what_was_granted() {
 }
 
 #[test]
+fn the_svg_tells_the_capacity_and_what_was_skipped() {
+    let (_, _, svg) = all_forms("--quota 1/s", "time,key\n1,a\n1,a\n1,b\n1,\n");
+    assert_eq!(svg[0], "3 requests from 2 keys in 0 s, with 1 line skipped");
+    assert_eq!(svg[1], "1/s refuses 1 request (33.3%) from 1 key, and needs a capacity of 2");
+}
+
+#[test]
 fn the_svg_never_overwrites_the_log() {
     let folder = tempfile::tempdir().unwrap();
     let (path, log) = (folder.path().join("log.csv"), "time,key\n1,a\n");
