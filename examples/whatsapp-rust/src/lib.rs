@@ -4,7 +4,9 @@
 mod clock;
 mod jid_limiter;
 mod quarantine;
+mod saver;
 
 pub use clock::ClientClock;
 pub use jid_limiter::JidLimiter;
 pub use quarantine::Quarantine;
+pub use saver::Saver;

@@ -1,10 +1,10 @@
 //! The policy through the client's trait. The client is built, and never connected.
 
-use std::sync::Arc;
+use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
 use stormgate::{Clock, ManualClock};
-use stormgate_whatsapp_rust::{ClientClock, Quarantine};
+use stormgate_whatsapp_rust::{ClientClock, Quarantine, Saver};
 use whatsapp_rust::anyhow::Result;
 use whatsapp_rust::async_channel::Receiver;
 use whatsapp_rust::store::persistence_manager::PersistenceManager;
@@ -72,4 +72,47 @@ fn a_flood_allocates_nothing_refuses_no_stranger_and_keeps_the_offender() {
     });
     assert_eq!(allocations.count_total, 0);
     assert!(quarantine.stats().evicted_in_debt > 0 && quarantine.stats().keys > 32_768);
+}
+
+/// How many of three receipts from this member are admitted.
+fn admitted(policy: &dyn RetryAdmission, member: &str) -> usize {
+    (1..=3).filter(|retry| policy.admit(&Jid::group("12"), &Jid::lid(member), *retry)).count()
+}
+
+#[test]
+fn restarts_forgive_nobody() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("quarantine.snapshot");
+    let lives = ["35", "36", "37"].map(|newcomer| {
+        let quarantine = Arc::new(Quarantine::load([7; 16], &path).unwrap());
+        let (shared, path) = (quarantine.clone(), path.clone());
+        let _saver = Saver::every(Duration::MAX, move || shared.save(&path).unwrap());
+        ["34", newcomer].map(|member| admitted(&*quarantine, member))
+    });
+    assert_eq!(lives, [[2, 2], [0, 2], [0, 2]]);
+    let error = Quarantine::load([8; 16], &path).err().unwrap();
+    assert!(error.to_string().contains("secret"), "{error}");
+}
+
+#[test]
+fn a_crash_forgives_only_what_came_after_the_timers_last_save() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("quarantine.snapshot");
+    let quarantine = Arc::new(Quarantine::load([7; 16], &path).unwrap());
+    assert_eq!(admitted(&*quarantine, "34"), 2);
+
+    // Only the first save happens, as if the process had died before the second.
+    let (barrier, mut first) = (Arc::new(Barrier::new(2)), true);
+    let (shared, file, gate) = (quarantine.clone(), path.clone(), barrier.clone());
+    let _saver = Saver::every(Duration::from_millis(1), move || {
+        if std::mem::take(&mut first) {
+            _ = shared.save(&file);
+            gate.wait();
+        }
+    });
+    barrier.wait();
+    assert_eq!(admitted(&*quarantine, "35"), 2);
+
+    let next = Quarantine::load([7; 16], &path).unwrap();
+    assert_eq!(["34", "35"].map(|member| admitted(&next, member)), [0, 2]);
 }
