@@ -1,4 +1,4 @@
-//! Snapshots through the public API. These also run on the minimum compiler and on other targets.
+//! Snapshots through the public API. `.ci/portable` runs some of these on other targets too.
 #![cfg(feature = "snapshot")]
 
 mod bad_input;
