@@ -85,8 +85,9 @@ impl Collector {
             self.remark(Remark::Skipped("with no key"), line);
             return Ok(());
         }
+        let written = field(0);
         let time = if self.time_parts == 1 {
-            self.times.read(field(0), line)?
+            self.times.read(written, line)?
         } else {
             let joined = (0..self.time_parts).map(field).collect::<Vec<_>>().join(&b' ');
             self.times.read(trim(&joined), line)?
@@ -96,10 +97,14 @@ impl Collector {
             let rounded = "with a key that a spreadsheet has rounded, so that keys may have merged";
             self.remark(Remark::Odd(rounded), line);
         }
-        if number::looks_rounded(field(0)) {
+        if number::looks_rounded(written) {
             self.remark(Remark::Odd("with a time that a spreadsheet has rounded"), line);
         }
-        self.events.push(Event { time, key: self.keys.number(key)?, cost });
+        self.events.push(Event { time, key: 0, cost });
+        self.keys.queue(key);
+        if self.keys.has_a_batch() {
+            self.keys.number(&mut self.events)?;
+        }
         Ok(())
     }
 
@@ -124,6 +129,7 @@ impl Collector {
         if self.events.is_empty() {
             bail!("the log has no events. {}", warnings.join(" "));
         }
+        self.keys.number(&mut self.events)?;
         let calendar = self.times.settle(&mut self.events, &mut notes)?;
         let resolution = resolution(&self.events, &mut notes);
         log::sort(&mut self.events);
@@ -154,7 +160,14 @@ fn resolution(events: &[Event], notes: &mut Vec<String>) -> u64 {
 
 /// Without the padding that exports leave: blanks, NULs and no-break spaces.
 #[inline]
-pub fn trim(mut field: &[u8]) -> &[u8] {
+pub fn trim(field: &[u8]) -> &[u8] {
+    match field {
+        [b'!'..=b'~', .., b'!'..=b'~'] => field,
+        _ => trim_slowly(field),
+    }
+}
+
+fn trim_slowly(mut field: &[u8]) -> &[u8] {
     while let [0 | b'\t' | b'\n' | b' ', rest @ ..] | [0xc2, 0xa0, rest @ ..] = field {
         field = rest;
     }

@@ -2,44 +2,72 @@
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
+use std::mem;
 
 use anyhow::{Context, Result};
+use smallvec::SmallVec;
 use stormgate::DefaultHasher;
 use unicode_normalization::UnicodeNormalization;
 
+use crate::log::Event;
 use crate::show;
 
 const BETWEEN_PARTS: &[u8] = b" | ";
 
+/// How many bytes of keys are looked up in one go.
+const BATCH: usize = 4096;
+
+/// An IPv4 address or a phone number fits in the table itself, which saves a cache miss.
+type Stored = SmallVec<[u8; 16]>;
+
 /// A key of several parts is stored as it is shown, followed by the lengths of all its parts but
 /// the last, so that ("a | b", "c") and ("a", "b | c") stay two keys.
+///
+/// Keys are queued, and looked up in batches, so that the cache misses of one overlap the next's.
 #[derive(Default)]
 pub struct Keys {
-    numbers: HashMap<Box<[u8]>, u32, DefaultHasher>,
-    joined: Vec<u8>,
+    numbers: HashMap<Stored, u32, DefaultHasher>,
+    /// The queued keys end to end, and where each one ends.
+    queued: Vec<u8>,
+    ends: Vec<usize>,
     /// How many bytes of each stored key are lengths.
     suffix: usize,
 }
 
 impl Keys {
-    pub fn number(&mut self, parts: &[&[u8]]) -> Result<u32> {
-        let (last, leading) = parts.split_last().context("the key has no parts")?;
-        let key = if leading.is_empty() {
-            *last
-        } else {
-            self.joined.clear();
-            self.joined.extend(leading.iter().flat_map(|part| part.iter().chain(BETWEEN_PARTS)));
-            self.joined.extend(*last);
-            self.joined.extend(leading.iter().flat_map(|part| (part.len() as u32).to_le_bytes()));
-            self.suffix = leading.len() * size_of::<u32>();
-            &self.joined
-        };
-        if let Some(number) = self.numbers.get(key) {
-            return Ok(*number);
+    #[inline]
+    pub fn queue(&mut self, parts: &[&[u8]]) {
+        let (last, leading) = parts.split_last().expect("a key has a column");
+        for part in leading {
+            self.queued.extend_from_slice(part);
+            self.queued.extend_from_slice(BETWEEN_PARTS);
         }
-        let number = self.numbers.len().try_into().context("there are too many keys")?;
-        self.numbers.insert(key.into(), number);
-        Ok(number)
+        self.queued.extend_from_slice(last);
+        for part in leading {
+            self.queued.extend_from_slice(&(part.len() as u32).to_le_bytes());
+        }
+        self.suffix = leading.len() * size_of::<u32>();
+        self.ends.push(self.queued.len());
+    }
+
+    pub fn has_a_batch(&self) -> bool {
+        self.queued.len() >= BATCH
+    }
+
+    /// Empties the queue, whose keys are those of the last of `events`, and gives them their numbers.
+    pub fn number(&mut self, events: &mut [Event]) -> Result<()> {
+        let (first, mut start) = (events.len() - self.ends.len(), 0);
+        for (event, end) in events[first..].iter_mut().zip(self.ends.drain(..)) {
+            let key = &self.queued[mem::replace(&mut start, end)..end];
+            if let Some(number) = self.numbers.get(key) {
+                event.key = *number;
+            } else {
+                event.key = self.numbers.len().try_into().context("there are too many keys")?;
+                self.numbers.insert(Stored::from_slice(key), event.key);
+            }
+        }
+        self.queued.clear();
+        Ok(())
     }
 
     /// Each key as it is shown, by its number.
@@ -76,9 +104,12 @@ mod tests {
     #[test]
     fn parts_never_run_together() {
         let mut keys = Keys::default();
-        let numbers = [["a | b", "c"], ["a", "b | c"], ["a | b", "c"], ["ab", ""], ["a", "b"]]
-            .map(|parts| keys.number(&parts.map(str::as_bytes)).unwrap());
-        assert_eq!(numbers, [0, 1, 0, 2, 3]);
+        for parts in [["a | b", "c"], ["a", "b | c"], ["a | b", "c"], ["ab", ""], ["a", "b"]] {
+            keys.queue(&parts.map(str::as_bytes));
+        }
+        let mut events = [Event { time: 0, key: 9, cost: 1 }; 6];
+        keys.number(&mut events).unwrap();
+        assert_eq!(events.map(|event| event.key), [9, 0, 1, 0, 2, 3]);
         assert_eq!(&*keys.into_list()[3], b"a | b");
     }
 }

@@ -13,6 +13,7 @@ pub struct Decimal {
 
 impl Decimal {
     /// Reads "12", "-1.5", "1,5" or "1.2E+3".
+    #[inline]
     pub fn parse(text: &[u8]) -> Option<Self> {
         let negative = text.first() == Some(&b'-');
         let (whole, rest) = split_digits(&text[usize::from(negative)..]);
@@ -38,6 +39,7 @@ impl Decimal {
     }
 
     /// The number × 10^`places`, without its fraction.
+    #[inline]
     pub fn shifted(self, places: i32) -> Option<i64> {
         let exponent = self.exponent + places;
         if exponent >= 0 {

@@ -19,6 +19,7 @@ fn dialect(delimiter: u8) -> ReaderBuilder {
 }
 
 /// Also without the quotes of a field that follows a space, which the parser takes for text.
+#[inline]
 fn unpadded(field: &[u8]) -> &[u8] {
     match (field.first(), trim(field)) {
         (Some(b' '), [b'"', inside @ .., b'"']) => inside,

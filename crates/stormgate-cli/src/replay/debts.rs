@@ -57,6 +57,7 @@ impl Peak {
         Self { debts, listed, in_order: VecDeque::new(), others: BinaryHeap::new() }
     }
 
+    #[inline]
     pub fn grant(&mut self, key: u32, cost: u32, now: u64) {
         if self.debts.charge(key, cost, now) == 0 || self.listed[key as usize] {
             return;

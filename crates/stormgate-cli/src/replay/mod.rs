@@ -71,20 +71,24 @@ impl<'a> Replayer<'a> {
         let (quota, keys) = (limiter.quota(), self.log.keys.len());
         let mut tallies = vec![Tally::default(); keys];
         let mut tokens_refused = 0;
-        let mut peak = Peak::new(quota, keys);
+        let mut granted = Vec::with_capacity(self.log.events.len());
         let mut timeline = Timeline::new(self.log.start(), self.log.span(), self.log.resolution);
         let queues = self.run(limiter, |now, event, delay| {
-            let tally = &mut tallies[event.key as usize];
-            tally.requests += 1;
+            granted.push(delay.is_some());
             timeline.offer(now, event.cost);
             if let Some(delay) = delay {
                 timeline.grant(now.saturating_add(delay), event.cost);
-                peak.grant(event.key, event.cost, now);
             } else {
-                tally.refused += 1;
+                tallies[event.key as usize].refused += 1;
                 tokens_refused += u64::from(event.cost);
             }
         });
+        // Each table of keys has a pass of its own: together they would overflow the cache.
+        self.log.events.iter().for_each(|event| tallies[event.key as usize].requests += 1);
+        let mut peak = Peak::new(quota, keys);
+        for ((now, event), _) in self.log.timed().zip(granted).filter(|(_, granted)| *granted) {
+            peak.grant(event.key, event.cost, now);
+        }
 
         let mut hit: Vec<_> = (0..).zip(tallies).filter(|(_, tally)| tally.refused > 0).collect();
         let refused = hit.iter().map(|(_, tally)| tally.refused).sum();

@@ -27,13 +27,14 @@ impl Unit {
     }
 
     /// The unit that puts the number between 1989 and 2262. No two do. A smaller number is seconds.
+    #[inline]
     pub fn fitting(number: Decimal, text: &[u8]) -> Result<Self> {
         const YEAR_2262: i64 = i64::MAX / 1_000_000_000;
-        if may_be_thousands(text, b',') {
-            bail!("its comma is ambiguous: if it marks a fraction, give --time-format s");
-        }
         let whole = number.shifted(0).context("it is too large")?;
         if whole <= YEAR_2262 {
+            if may_be_thousands(text, b',') {
+                bail!("its comma is ambiguous: if it marks a fraction, give --time-format s");
+            }
             return Ok(Self::SECOND);
         }
         let units = [(6, 1000), (3, 1_000_000), (0, 1_000_000_000)];
