@@ -71,6 +71,6 @@ impl Hasher for KeyHasher {
 
     #[inline]
     fn finish(&self) -> u64 {
-        self.0.finish()
+        crate::raw::KeyHash::unspread(self.0.finish())
     }
 }

@@ -156,6 +156,15 @@ fn a_table_that_cannot_be_allocated_is_an_error() {
 }
 
 #[test]
+fn a_failed_allocation_quotes_a_short_wait() {
+    let clock = ManualClock::new();
+    let limiter = build(&clock, 4096, Allocate::OnFirstUse).unwrap();
+    limiter.set_quota(Quota::per_day(1));
+    let wait = failing_after(0, || limiter.decide("k", 1).retry_after());
+    assert_eq!(wait, Some(Duration::from_millis(10)));
+}
+
+#[test]
 fn a_failed_allocation_refuses_the_take_and_is_counted() {
     let clock = ManualClock::new();
     // A first take allocates the directory, which is two pieces, and then the shard.

@@ -90,16 +90,14 @@ fn g1_an_eviction_races_the_end_of_unlimited() {
 
 #[test]
 fn g1_an_eviction_races_the_credits_wrap() {
-    // At one token a nanosecond, marks wrap at the first of these times and the credit at the second.
-    for wrap in [(1 << 44) + (1 << 34), 2 << 44] {
-        model(move || {
-            let rig = Rig::on(Time::shared(), Quota::per_second(SECOND as u32).with_burst(4));
-            rig.time.advance(wrap - 1 - 1000 * SECOND);
-            let rig = rig.after(&[(A, 3), (B, 4)]);
-            let (a, _) = rig.race(|rig| rig.got(A, 1), |rig| (rig.time.advance(2), rig.got(C, 1)));
-            assert!(a + rig.available(A) <= 3 && rig.available(B) <= 2, "G1");
-        });
-    }
+    model(|| {
+        // At one token a nanosecond, the credit wraps after 2^44 of them.
+        let rig = Rig::on(Time::shared(), Quota::per_second(SECOND as u32).with_burst(4));
+        rig.time.advance((1 << 44) - 1 - 1000 * SECOND);
+        let rig = rig.after(&[(A, 3), (B, 4)]);
+        let (a, _) = rig.race(|rig| rig.got(A, 1), |rig| (rig.time.advance(2), rig.got(C, 1)));
+        assert!(a + rig.available(A) <= 3 && rig.available(B) <= 2, "G1");
+    });
 }
 
 #[test]
@@ -125,10 +123,21 @@ fn g1_two_threads_bring_back_an_evicted_key() {
 #[test]
 fn g1_a_lagging_thread_finds_a_refilled_victim_in_debt() {
     model(|| {
-        let rig = Rig::on(Time::lagging(), Quota::per_second(100_000).with_burst(3))
-            .after(&[(A, 1), (B, 3)]);
+        let rig = Rig::on(Time::lagging(), Quota::per_second(100_000).with_burst(9))
+            .after(&[(A, 1), (B, 9)]);
         // One token's time, which is too short to move the high-water mark.
-        let (a, _) = rig.race(|rig| rig.got(A, 3), |rig| (rig.time.advance(10_000), rig.got(C, 1)));
+        let (a, _) = rig.race(|rig| rig.got(A, 9), |rig| (rig.time.advance(10_000), rig.got(C, 1)));
         assert_eq!(a, 0, "G1");
+    });
+}
+
+#[test]
+fn g1_a_victim_from_a_later_time_is_not_forgiven() {
+    model(|| {
+        let rig = crowded(Time::lagging());
+        // To the evicting thread's gauge this mark is beyond the band, and so looks the oldest.
+        let later = |rig: &Rig| (rig.time.advance(30 * SECOND), rig.got(A, 3)).1;
+        assert_eq!(rig.race(|rig| rig.got(C, 1), later).1, 3, "G2");
+        assert_eq!(rig.available(A), 0, "G1");
     });
 }

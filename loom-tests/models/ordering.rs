@@ -7,15 +7,14 @@ use stormgate_loom::Quota;
 
 use crate::rig::*;
 
-/// The band is 17 seconds of this.
-const TORRENT: Quota = Quota::per_second(SECOND as u32).with_burst(2);
+const TEN_A_SECOND: Quota = Quota::per_second(10).with_burst(2);
 
 #[test]
 fn g1_a_mark_brings_its_time_along() {
     model(|| {
-        let rig = Rig::on(Time::lagging(), TORRENT).after(&[(A, 2)]);
+        let rig = Rig::on(Time::lagging(), TEN_A_SECOND).after(&[(A, 2)]);
         let (here, there) =
-            rig.race(|rig| rig.got(A, 1), |rig| (rig.time.advance(60 * SECOND), rig.got(A, 2)).1);
+            rig.race(|rig| rig.got(A, 1), |rig| (rig.time.advance(30 * SECOND), rig.got(A, 2)).1);
         assert!(here + there + rig.available(A) <= 2, "G1");
     });
 }
@@ -23,10 +22,10 @@ fn g1_a_mark_brings_its_time_along() {
 #[test]
 fn g1_a_floor_brings_its_time_along() {
     model(|| {
-        let rig = Rig::on(Time::lagging(), TORRENT).after(&[(B, 2), (D, 2), (F, 2)]);
+        let rig = Rig::on(Time::lagging(), TEN_A_SECOND).after(&[(B, 2), (D, 2), (F, 2)]);
         // The floor refuses `A` until the later time, when a resident is drained again and evicted.
         let later = |rig: &Rig| {
-            rig.time.advance(60 * SECOND);
+            rig.time.advance(30 * SECOND);
             [D, F, C].map(|key| rig.got(key, 2))
         };
         let (a, _) = rig.race(|rig| rig.got(A, 1), later);
@@ -58,14 +57,8 @@ fn g1_a_hand_brings_earlier_insertions_along() {
 
 #[test]
 fn g1_a_tag_brings_its_floor_along() {
-    explore((2, 1), || {
-        let rig = Rig::new(hourly(3)).after(&[(A, 1)]);
-        // The look may find the hand open for `B`, and then it does not read the hand again.
-        let evict = |rig: &Rig| {
-            rig.got(B, 3);
-            // Stopped before it unpins, which would order the look as well.
-            rig.interrupt("fetch_sub", |rig| _ = rig.got(C, 1), |rig| _ = rig.got(E, 1));
-        };
-        assert!(rig.race(evict, |rig| rig.available(A)).1 <= 2, "G1");
+    explore((2, 2), || {
+        let rig = Rig::new(hourly(3)).after(&[(A, 1), (B, 3)]);
+        assert!(rig.race(|rig| rig.got(C, 1), |rig| rig.available(A)).1 <= 2, "G1");
     });
 }

@@ -98,6 +98,11 @@ impl Time {
             Self::Lagging => OWN_TIME.with(|time| time.replace(time.get() + nanos)),
         }
     }
+
+    /// Steps back by far more than a minute.
+    pub fn restart(&self) {
+        self.advance((900 * SECOND).wrapping_neg());
+    }
 }
 
 impl Clock for Time {

@@ -110,3 +110,25 @@ fn g6_one_of_two_denials_is_the_first() {
         });
     }
 }
+
+#[test]
+fn g2_a_first_denial_beside_a_take_costs_nothing() {
+    model(|| {
+        let rig = Rig::new(hourly(3));
+        let (denial, got) = rig.race(|rig| rig.decide(A, 4), |rig| rig.got(A, 1));
+        assert_eq!((denial.is_allowed(), got, rig.available(A)), (false, 1, 2), "G2");
+        rig.set_quota(hourly(9));
+        assert_eq!(rig.available(C), 9, "G2");
+    });
+}
+
+#[test]
+fn g2_a_newcomer_with_an_old_reading_is_not_refused() {
+    model(|| {
+        let rig = Rig::on(Time::shared(), Quota::per_second(1000).with_burst(2));
+        // `C` is away from home, and so on the quick path.
+        let rig = rig.after(&[(A, 1)]);
+        let later = |rig: &Rig| (rig.time.advance(50_000), rig.got(C, 1)).1;
+        assert_eq!(rig.race(|rig| rig.got(C, 1), later), (1, 1), "G2");
+    });
+}

@@ -82,3 +82,33 @@ fn g2_a_victim_that_gains_a_queue_is_passed_over() {
         assert_eq!(c, 1, "G2");
     });
 }
+
+#[test]
+fn g1_the_band_widens_before_a_queue_grows_past_it() {
+    model(|| {
+        let rig = Rig::new(hourly(9)).after(&[(A, 9)]);
+        let (got, _) = rig.race(|rig| rig.got(A, 1), |rig| rig.reserve(A, 9, WIDE).is_ok());
+        assert_eq!((got, rig.available(A)), (0, 0), "G1");
+    });
+}
+
+#[test]
+fn g1_the_band_keeps_up_with_a_queue_through_a_retune() {
+    long_model(|| {
+        let rig = Rig::on(Time::shared(), ONE_A_SECOND.with_burst(9)).after(&[(A, 9)]);
+        let book = |rig: &Rig| rig.reserve(A, 9, WIDE).is_ok();
+        assert!(rig.race(book, |rig| rig.set_quota(hourly(9))).0, "G2");
+        rig.time.advance(50 * SECOND);
+        assert_eq!(rig.available(A), 0, "G1");
+    });
+}
+
+#[test]
+fn g1_two_queues_widen_the_band_to_the_longer() {
+    long_model(|| {
+        let rig = Rig::new(hourly(9)).after(&[(A, 9), (B, 9)]);
+        let book = |key, n| move |rig: &Rig| rig.reserve(key, n, WIDE).is_ok();
+        assert_eq!(rig.race(book(A, 9), book(B, 3)), (true, true), "G2");
+        assert_eq!((rig.available(A), rig.available(B)), (0, 0), "G1");
+    });
+}

@@ -14,10 +14,7 @@ use core::fmt;
 #[non_exhaustive]
 pub struct DefaultClock {
     #[cfg(feature = "quanta")]
-    source: quanta::Clock,
-    /// In 32.32 fixed point. quanta's own scaling is a call that does not inline.
-    #[cfg(feature = "quanta")]
-    nanos_per_tick: u64,
+    source: super::counter::Counter,
     #[cfg(all(feature = "std", not(feature = "quanta")))]
     source: super::StdClock,
 }
@@ -25,8 +22,7 @@ pub struct DefaultClock {
 #[cfg(feature = "quanta")]
 impl Default for DefaultClock {
     fn default() -> Self {
-        let source = quanta::Clock::new();
-        Self { nanos_per_tick: super::calibration::nanos_per_tick(&source), source }
+        Self { source: super::counter::Counter::new() }
     }
 }
 
@@ -34,7 +30,7 @@ impl Default for DefaultClock {
 impl super::Clock for DefaultClock {
     #[inline]
     fn now_nanos(&self) -> u64 {
-        ((u128::from(self.source.raw()) * u128::from(self.nanos_per_tick)) >> 32) as u64
+        self.source.nanos()
     }
 }
 

@@ -4,6 +4,8 @@
 mod calibration;
 #[cfg(feature = "quanta")]
 mod coarse;
+#[cfg(feature = "quanta")]
+mod counter;
 mod default;
 #[cfg(target_has_atomic = "ptr")]
 mod manual;

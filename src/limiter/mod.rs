@@ -17,7 +17,7 @@ use crate::limiter::stats::{Counts, Stats};
 #[cfg(feature = "std")]
 use crate::queue::Queue;
 use crate::quota::Quota;
-use crate::raw::{Engine, KeyHash, Outcome, Pauses};
+use crate::raw::{Engine, KeyHash, Pauses};
 
 /// A token bucket for every key, in fixed memory and without locks.
 ///
@@ -90,16 +90,13 @@ impl<C: Clock, S: BuildHasher> Limiter<C, S> {
     #[inline(always)]
     #[must_use = "the request may have been refused"]
     pub fn try_take_n(&self, key: impl Hash, n: u32) -> bool {
-        self.engine.is_unlimited() || self.engine.try_take(self.hash(key), n, &self.clock)
+        self.engine.try_take(|| self.hash(key), n, &self.clock)
     }
 
     /// Takes as [`try_take_n`](Self::try_take_n) does, and explains the outcome.
     #[inline]
     pub fn decide(&self, key: impl Hash, n: u32) -> Decision {
-        if self.engine.is_unlimited() {
-            return Decision(Outcome::UNLIMITED);
-        }
-        Decision(self.engine.decide(self.hash(key), n, &self.clock))
+        Decision(self.engine.decide(|| self.hash(key), n, &self.clock))
     }
 
     /// What [`decide`](Self::decide) would say now. It takes nothing, inserts nothing, counts as no
@@ -137,8 +134,9 @@ impl<C: Clock, S: BuildHasher> Limiter<C, S> {
     ///
     /// A take sees the old quota or the new one, never a mix, and never waits for this call. Calls
     /// to `set_quota` wait for each other. Tokens carry over, clamped to the new burst. Raising
-    /// the burst may top up a key that was full; nobody else gains. Do not count on the top-up:
-    /// when an idle key's slot is reused, it may fall back to the old burst plus its refill.
+    /// the burst may top up a key that was full; nobody else gains. Do not count on the top-up: in a
+    /// table that has been in use for a while, new keys normally hold only about the old burst, and
+    /// gain the rest at the rate. So does an idle key whose slot is reused.
     ///
     /// It applies to live waiters too, and wakes each of them once. Fixed appointments stand.
     pub fn set_quota(&self, quota: Quota) {

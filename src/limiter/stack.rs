@@ -137,8 +137,8 @@ impl Refusal {
         self.index
     }
 
-    /// That limiter's decision on that claim alone. Later claims may have been short too, and an
-    /// earlier one on the same key is not allowed for.
+    /// That limiter's decision on that claim, added to any earlier ones on the same key. Later claims
+    /// may have been short too.
     pub fn decision(&self) -> Decision {
         self.decision
     }

@@ -1,9 +1,9 @@
 //! A limiter's parts, and the one way to apply a rule to a key.
 
 use super::counters::{Counters, Event, Totals};
-use super::credit::{CreditClock, Reading, Stamp};
+use super::credit::{CreditClock, Reading};
 use super::mark::Level;
-use super::request::{Asks, Reader, Request};
+use super::request::{Full, Quick};
 use super::rule::{Rule, Visit};
 use super::table::{KeyHash, Table};
 use crate::clock::Clock;
@@ -67,7 +67,7 @@ impl Engine {
     }
 
     pub(super) fn read(&self, clock: &dyn Clock) -> Reading {
-        self.credit.read(self.credit.stamp(clock), clock)
+        self.credit.read(clock)
     }
 
     /// Counts a request for `cost` that came to `event` (G6), unless the quota was unlimited.
@@ -81,38 +81,16 @@ impl Engine {
         }
     }
 
-    pub(super) fn visit_now(&self, key: KeyHash, clock: &dyn Clock, rule: &dyn Rule) -> Visit {
-        self.visit_at(key, self.credit.stamp(clock), clock, Asks::Exactly, rule)
-    }
-
-    /// The full path for all calls but `try_take`, which share this one copy of it.
+    /// The full path, of which all calls share this one copy.
     #[inline(never)]
-    pub(super) fn visit_at(
-        &self,
-        key: KeyHash,
-        now: Stamp,
-        clock: &dyn Clock,
-        asks: Asks,
-        rule: &dyn Rule,
-    ) -> Visit {
-        self.visit(key, now, clock, asks, rule)
+    pub(super) fn visit_now(&self, key: KeyHash, clock: &dyn Clock, rule: &dyn Rule) -> Visit {
+        self.table.update(key, &Full { credit: &self.credit, clock, rule }, &self.counters)
     }
 
+    /// The quick path: one attempt, which gives up on any race.
     #[inline(always)]
-    pub(super) fn visit(
-        &self,
-        key: KeyHash,
-        now: Stamp,
-        clock: &dyn Clock,
-        asks: Asks,
-        rule: impl Rule,
-    ) -> Visit {
-        let reader = Reader { credit: &self.credit, clock, now };
-        let mut request = Request { reader, asks, rule, evicted_in_debt: 0 };
-        let visit = self.table.update(key, &mut request);
-        for _ in 0..request.evicted_in_debt {
-            self.count(Event::EvictedInDebt);
-        }
-        visit
+    pub(super) fn visit_quickly(&self, key: KeyHash, take: &Quick<'_, impl Rule>) -> Option<Visit> {
+        (take.cost != 0).then_some(())?;
+        self.table.attempt(key, take, &self.counters).ok()
     }
 }

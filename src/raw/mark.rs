@@ -1,18 +1,17 @@
 //! A bucket's one `u64`, and its arithmetic. Nothing here is atomic.
 //!
 //! ```text
-//!  63                 20 19         4    3       2     1      0
-//! | whole tokens (44)   | fraction (16) | DENIED | FRESH | generation |
+//!  63                 20 19         4 3       2     1       0
+//! | whole tokens (44)   | fraction (16) | STRAY | DENIED | FRESH |
 //! ```
 //!
 //! The top 60 bits are the **position**: the reading of the credit clock at which the bucket was,
 //! or will be, empty. So a bucket holds `min(burst, credit - position)` tokens.
 //!
 //! - DENIED: `decide` has reported a refusal, and no grant has found the bucket full since.
-//! - FRESH: the slot has no bucket yet. The position bits hold the slot's whole generation, so
-//!   that a FRESH word does not recur when the two generation bits do.
+//! - FRESH: the slot has no bucket yet.
 //! - FRESH and DENIED together are a **note**: the key has been refused, and that is all.
-//! - generation: the low bits of the generation of the tag that owns this word.
+//! - STRAY: zero, unless the word was unsalted with the tag of another generation.
 
 /// An amount of tokens, scaled as a position is.
 pub(crate) type Level = i64;
@@ -28,10 +27,13 @@ pub(crate) const WIDEST_BAND: Level = TOKEN << 34;
 /// How far ahead a turn may go. It leaves room in the widest band for a grain's refill.
 pub(crate) const LONGEST_QUEUE: Level = WIDEST_BAND - (TOKEN << 20);
 
-/// How many times a slot is reused before a mark's generation bits repeat.
+/// How many times a slot is reused before a word of the wrong generation no longer shows as STRAY.
 pub(crate) const GENERATIONS: u64 = 4;
-const FRESH: u64 = 4;
-const DENIED: u64 = 8;
+const STRAY: u64 = (GENERATIONS - 1) * SALT_UNIT;
+/// A salt is a multiple of this, so that it leaves the flags below alone.
+pub(crate) const SALT_UNIT: u64 = 4;
+const DENIED: u64 = 2;
+const FRESH: u64 = 1;
 const FLAGS: u64 = STEP as u64 - 1;
 
 #[inline]
@@ -44,14 +46,13 @@ pub(crate) struct Mark(pub(crate) u64);
 
 impl Mark {
     /// No bucket at all, which is as good as a full one.
-    pub(crate) const NONE: Self = Self::fresh(0);
+    pub(crate) const NONE: Self = Self(FRESH);
+    pub(crate) const NOTE: Self = Self(FRESH + DENIED);
 
-    pub(crate) const fn fresh(generation: u64) -> Self {
-        Self(generation * STEP as u64 + FRESH + generation % GENERATIONS)
-    }
-
-    pub(crate) const fn note(generation: u64) -> Self {
-        Self::fresh(generation).with_denied(true)
+    /// Turns a mark into the word that a slot stores, and back.
+    #[inline(always)]
+    pub(crate) fn salted(self, salt: u64) -> Self {
+        Self(self.0 ^ salt)
     }
 
     #[inline]
@@ -65,14 +66,14 @@ impl Mark {
     }
 
     #[inline]
-    pub(crate) fn belongs_to(self, generation: u64) -> bool {
-        (self.0 ^ generation).is_multiple_of(GENERATIONS)
+    pub(crate) fn is_stray(self) -> bool {
+        self.0 & STRAY != 0
     }
 
-    /// Whether it belongs to `generation` and is not FRESH, in one test.
+    /// Whether it is neither STRAY nor FRESH, in one test.
     #[inline]
-    pub(crate) fn is_bucket_of(self, generation: u64) -> bool {
-        (self.0 ^ (generation % GENERATIONS)) & (FRESH + GENERATIONS - 1) == 0
+    pub(crate) fn is_bucket(self) -> bool {
+        self.0 & (STRAY + FRESH) == 0
     }
 
     #[inline]
@@ -125,26 +126,17 @@ pub(crate) struct Gauge {
 }
 
 impl Gauge {
-    /// `horizon` and `full_age` are as the widest band has them, which spares a hit two sums.
     #[inline(always)]
-    pub(crate) fn new(horizon: u64, full_age: u64, band: Level) -> Self {
-        let narrower = (WIDEST_BAND - band) as u64 & !FLAGS;
-        Self {
-            horizon: (horizon & !FLAGS).wrapping_sub(narrower),
-            full_age: full_age - narrower,
-            band: WIDEST_BAND - narrower as Level,
-        }
+    pub(crate) fn new(credit: u64, burst: Level, band: Level) -> Self {
+        let band = (band + STEP - 1) & -STEP;
+        let horizon = (credit & !FLAGS).wrapping_add(band as u64);
+        Self { horizon, full_age: (burst + band) as u64, band }
     }
 
     /// The same instant, with a band that is wide enough for a bucket at `level`.
     #[cfg(feature = "snapshot")]
     pub(crate) fn reaching(self, level: Level) -> Self {
-        let wider = (MARGIN - level - self.band).max(0) as u64 & !FLAGS;
-        Self {
-            horizon: self.horizon.wrapping_add(wider),
-            full_age: self.full_age + wider,
-            band: self.band + wider as Level,
-        }
+        Self::new(self.position(0), self.burst(), self.band.max(MARGIN - level))
     }
 
     /// The least age at which a bucket holds `level`.
@@ -166,18 +158,16 @@ impl Gauge {
 
     #[inline]
     pub(crate) fn bucket(self, mark: Mark) -> Bucket {
-        self.bucket_of_age(self.age(mark), mark)
+        let level = self.age(mark).min(self.full_age) as Level - self.band;
+        Bucket { level, denied: mark.is_denied() }
     }
 
-    /// As `bucket`, for a mark that is known not to be FRESH.
+    /// As `bucket`, for a mark that is not FRESH. It needs no band, and gives `None` instead for a
+    /// mark that may be ahead of the credit.
     #[inline(always)]
-    pub(crate) fn bucket_of_slot(self, mark: Mark) -> Bucket {
-        self.bucket_of_age(self.horizon.wrapping_sub(mark.position()), mark)
-    }
-
-    #[inline(always)]
-    fn bucket_of_age(self, age: u64, mark: Mark) -> Bucket {
-        Bucket { level: age.min(self.full_age) as Level - self.band, denied: mark.is_denied() }
+    pub(crate) fn bucket_behind(self, mark: Mark) -> Option<Bucket> {
+        let level = self.level_at(mark.position());
+        (level >= 0).then(|| Bucket { level: level.min(self.burst()), denied: mark.is_denied() })
     }
 
     #[inline]
@@ -186,14 +176,14 @@ impl Gauge {
     }
 
     /// The level of a bucket whose mark stands at `position`, not clamped to the burst.
+    #[inline]
     pub(crate) fn level_at(self, position: u64) -> Level {
         self.position(0).wrapping_sub(position) as Level
     }
 
     #[inline]
-    pub(crate) fn mark(self, bucket: Bucket, generation: u64) -> Mark {
-        let denied = if bucket.denied { DENIED } else { 0 };
-        Mark(self.position(bucket.level) + denied + generation % GENERATIONS)
+    pub(crate) fn mark(self, bucket: Bucket) -> Mark {
+        Mark(self.position(bucket.level) + if bucket.denied { DENIED } else { 0 })
     }
 
     /// A grant that finds the bucket full ends the run of denials.
@@ -217,8 +207,7 @@ mod tests {
     const CREDITS: [u64; 4] = [0, 5 << 20, 1 << 63, u64::MAX - FLAGS];
 
     fn gauge(credit: u64, band: Level) -> Gauge {
-        let full_age = (WIDEST_BAND + tokens(10)) as u64;
-        Gauge::new(credit.wrapping_add(WIDEST_BAND as u64), full_age, band)
+        Gauge::new(credit, tokens(10), band)
     }
 
     #[test]
@@ -229,9 +218,9 @@ mod tests {
             assert_eq!((gauge.position(0), gauge.burst()), (credit, tokens(10)));
             for (level, denied) in [(-MARGIN, true), (0, false), (STEP, true), (tokens(10), false)]
             {
-                let mark = gauge.mark(Bucket { level, denied }, 6);
+                let mark = gauge.mark(Bucket { level, denied });
                 assert_eq!(gauge.bucket(mark), Bucket { level, denied });
-                assert!(mark.is_bucket_of(2) && mark.belongs_to(10) && !mark.belongs_to(7));
+                assert!(mark.is_bucket() && mark.salted(SALT_UNIT).is_stray());
             }
         }
     }
@@ -246,11 +235,10 @@ mod tests {
     }
 
     #[test]
-    fn fresh_words_are_full_and_differ_in_every_generation() {
-        for mark in [Mark::fresh(5), Mark::note(5)] {
-            assert!(mark.belongs_to(5) && !mark.is_bucket_of(5));
-            assert_eq!(gauge(0, MARGIN).bucket(mark).level, tokens(10));
+    fn a_fresh_word_is_full_under_any_salt() {
+        for mark in [Mark::NONE, Mark::NOTE] {
+            assert!(!mark.is_stray() && !mark.is_bucket());
+            assert_eq!(gauge(0, MARGIN).bucket(mark.salted(99 * SALT_UNIT)).level, tokens(10));
         }
-        assert_ne!(Mark::fresh(1), Mark::fresh(1 + GENERATIONS));
     }
 }

@@ -10,7 +10,7 @@
 //! | `table` | Shard to slot |
 //! | `request`, `outcome`, `rule` | Mark to decision |
 //! | `credit` | Time to credit |
-//! | `mark`, `counters`, `once`, `hashes` | A bucket's word, the counts, memory installed by CAS, and sets of hashes |
+//! | `mark`, `counters`, `once`, `hashes`, `step` | A bucket's word, the counts, memory installed by CAS, sets of hashes, and a step's outcome |
 
 mod counters;
 mod credit;
@@ -25,6 +25,7 @@ mod outcome;
 mod request;
 mod rule;
 mod stack;
+mod step;
 mod table;
 mod takes;
 mod turns;

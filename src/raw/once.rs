@@ -1,7 +1,7 @@
 //! Memory that is allocated without aborting and installed by one CAS.
 //!
-//! This is the crate's only `unsafe` code. `std`'s `OnceLock` would make a second thread wait
-//! (G3), and a cell from another crate would hide its atomics from loom.
+//! It is `unsafe` because `std`'s `OnceLock` would make a second thread wait (G3), and a cell from
+//! another crate would hide its atomics from loom.
 #![allow(unsafe_code)]
 
 use alloc::boxed::Box;

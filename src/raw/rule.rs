@@ -90,10 +90,10 @@ impl Visit {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::raw::mark::{MARGIN, WIDEST_BAND, tokens};
+    use crate::raw::mark::{MARGIN, tokens};
 
     fn gauge() -> Gauge {
-        Gauge::new(0, (WIDEST_BAND + tokens(5)) as u64, MARGIN)
+        Gauge::new(0, tokens(5), MARGIN)
     }
 
     fn bucket(count: Level, denied: bool) -> Bucket {

@@ -12,7 +12,7 @@ use super::credit::Stamp;
 use super::engine::Engine;
 use super::mark::{Gauge, Level, tokens};
 use super::outcome::Outcome;
-use super::request::Asks;
+use super::request::Hit;
 use super::rule::{self, Rule, Visit};
 use super::table::KeyHash;
 use crate::clock::Clock;
@@ -69,6 +69,9 @@ pub(crate) fn take_all<'a>(claims: impl Claims<'a>, report: Report) -> Option<(u
 fn check<'a>(claims: impl Claims<'a>, report: Report) -> Option<(usize, &'a Claim<'a>)> {
     let mut speaker: Option<(usize, &Claim<'_>, _)> = None;
     for (index, claim) in claims.clone().enumerate() {
+        if claim.plainly_passes(claims.clone().take(index)) {
+            continue;
+        }
         let (visit, cost) = claim.weigh(claims.clone(), index, false);
         if visit.before.holds(cost) {
             continue;
@@ -119,6 +122,20 @@ impl<'a> Claim<'a> {
         Self { engine, clock, key, cost: tokens(n), progress: Cell::new(Progress::Untouched) }
     }
 
+    /// A shortcut for the usual claim: the first on its key, which is near home and holds the cost.
+    #[inline]
+    fn plainly_passes(&self, mut earlier: impl Claims<'a>) -> bool {
+        let Self { engine, key, cost, .. } = *self;
+        if cost == 0 || earlier.any(|other| other.key == key && core::ptr::eq(other.engine, engine))
+        {
+            return false;
+        }
+        let (credit, now) = (&engine.credit, engine.credit.stamp(self.clock));
+        self.progress.set(Progress::Checked { now, stranger: false });
+        let take = Hit { credit, version: credit.version(), now, cost };
+        engine.table.foresee_hit(key, take).is_some_and(|visit| visit.after.is_some())
+    }
+
     /// The bucket as this claim's charge would find it, and the cost of all the key's claims up to
     /// this one. It takes nothing, and writes down a first denial if `denies`.
     #[inline(never)]
@@ -154,13 +171,23 @@ impl<'a> Claim<'a> {
     }
 
     fn visit(&self, now: Stamp, cost: Level, rule: &dyn Rule) -> Visit {
-        self.engine.visit_at(self.key, now, self.clock, Asks::When(cost), rule)
+        self.engine.visit_to_decide(self.key, cost, now, self.clock, rule)
     }
 
+    #[inline]
     fn charge(&self, now: Stamp) -> Outcome {
+        let Self { engine, key, cost, .. } = *self;
+        match engine.hit(key, cost, engine.credit.version(), now) {
+            Ok(visit) if visit.after.is_some() => self.conclude(visit),
+            _ => self.conclude(
+                self.visit(now, cost, &|now, bucket| rule::take_or_deny(now.gauge, bucket, cost)),
+            ),
+        }
+    }
+
+    #[inline(always)]
+    fn conclude(&self, visit: Visit) -> Outcome {
         let cost = self.cost;
-        let visit =
-            self.visit(now, cost, &|now, bucket| rule::take_or_deny(now.gauge, bucket, cost));
         let Visit { reading, before, .. } = &visit;
         self.progress.set(if before.holds(cost) && !reading.unlimited {
             Progress::Charged { gauge: reading.gauge, retunes: reading.retunes() }

@@ -1,29 +1,53 @@
-//! The calls that answer at once. A take tries the hit path, and else the full one.
+//! The calls that answer at once. A take tries the hit path, then the quick one, then the full one.
 
 use super::counters::Event;
-use super::credit::{Reading, Stamp};
+use super::credit::{Reading, Stamp, Version};
 use super::engine::Engine;
 use super::mark::{Bucket, Level, tokens};
 use super::outcome::Outcome;
-use super::request::{Asks, Hit};
-use super::rule::{self, Visit};
+use super::request::{Hit, Miss, Quick};
+use super::rule::{self, Rule, Visit};
 use super::table::KeyHash;
 use crate::clock::Clock;
 
+const SPINS_AFTER_A_RACE: u32 = 12;
+
 impl Engine {
+    /// While the quota is unlimited, it neither hashes the key nor reads the clock.
     #[inline(always)]
-    pub(crate) fn try_take(&self, key: KeyHash, n: u32, clock: &impl Clock) -> bool {
-        self.try_take_at(key, tokens(n), self.credit.stamp(clock), clock)
+    pub(crate) fn try_take(
+        &self,
+        key: impl FnOnce() -> KeyHash,
+        n: u32,
+        clock: &impl Clock,
+    ) -> bool {
+        let version = self.credit.version();
+        version.is_unlimited()
+            || self.try_take_at(key(), tokens(n), version, self.credit.stamp(clock), clock)
     }
 
     #[inline(always)]
-    pub(crate) fn decide(&self, key: KeyHash, n: u32, clock: &impl Clock) -> Outcome {
-        let (cost, now) = (tokens(n), self.credit.stamp(clock));
-        // A first denial has to be written down, which the hit path does not do.
-        match self.hit(key, cost, now).filter(|visit| visit.after.is_some() || visit.before.denied)
-        {
-            Some(visit) => self.conclude(&visit, cost),
-            None => self.decide_in_full(key, cost, now, clock),
+    pub(crate) fn decide(
+        &self,
+        key: impl FnOnce() -> KeyHash,
+        n: u32,
+        clock: &impl Clock,
+    ) -> Outcome {
+        let version = self.credit.version();
+        if version.is_unlimited() {
+            return Outcome::UNLIMITED;
+        }
+        let (key, cost, now) = (key(), tokens(n), self.credit.stamp(clock));
+        match self.hit(key, cost, version, now) {
+            // A first denial has to be written down, which the hit path does not do.
+            Ok(visit) if visit.after.is_some() || visit.before.denied => {
+                self.conclude(&visit, cost)
+            }
+            Err(Miss::NotNear) => self.conclude(&self.decide_quickly(key, cost, now, clock), cost),
+            missed => {
+                let raced = matches!(missed, Err(Miss::Raced));
+                self.conclude(&self.decide_again(key, cost, raced, clock), cost)
+            }
         }
     }
 
@@ -33,7 +57,8 @@ impl Engine {
         allowed: &mut [bool],
         clock: &dyn Clock,
     ) -> usize {
-        if self.is_unlimited() {
+        let version = self.credit.version();
+        if version.is_unlimited() {
             allowed.fill(true);
             return keys.len();
         }
@@ -42,7 +67,7 @@ impl Engine {
         let now = self.credit.stamp(clock);
         let mut passed = 0;
         for (key, allowed) in keys.iter().zip(allowed) {
-            *allowed = self.try_take_at(*key, tokens(1), now, clock);
+            *allowed = self.try_take_at(*key, tokens(1), version, now, clock);
             passed += usize::from(*allowed);
         }
         passed
@@ -71,30 +96,103 @@ impl Engine {
     }
 
     #[inline(always)]
-    fn try_take_at(&self, key: KeyHash, cost: Level, now: Stamp, clock: &dyn Clock) -> bool {
-        match self.hit(key, cost, now) {
-            Some(visit) => self.count_take(&visit, cost),
-            None => self.try_take_in_full(key, cost, now, clock),
+    pub(super) fn hit(
+        &self,
+        key: KeyHash,
+        cost: Level,
+        version: Version,
+        now: Stamp,
+    ) -> Result<Visit, Miss> {
+        if cost == 0 {
+            return Err(Miss::NotPlain);
         }
+        self.table.try_hit(key, Hit { credit: &self.credit, version, now, cost })
+    }
+
+    /// Applies a rule that takes `cost` or refuses it, for a call that quotes a wait.
+    #[inline(never)]
+    pub(super) fn visit_to_decide(
+        &self,
+        key: KeyHash,
+        cost: Level,
+
+        now: Stamp,
+        clock: &dyn Clock,
+        rule: &dyn Rule,
+    ) -> Visit {
+        let take = Quick { credit: &self.credit, now, cost, rule, quotes_a_wait: true };
+        self.visit_quickly(key, &take).unwrap_or_else(|| self.visit_now(key, clock, rule))
     }
 
     #[inline(always)]
-    fn hit(&self, key: KeyHash, cost: Level, now: Stamp) -> Option<Visit> {
-        (cost != 0).then(|| self.table.try_hit(key, Hit { credit: &self.credit, now, cost }))?
+    fn try_take_at(
+        &self,
+        key: KeyHash,
+        cost: Level,
+        version: Version,
+        now: Stamp,
+        clock: &dyn Clock,
+    ) -> bool {
+        match self.hit(key, cost, version, now) {
+            Ok(visit) => self.count_take(&visit, cost),
+            Err(Miss::NotNear) => self.try_take_quickly(key, cost, now, clock),
+            Err(Miss::Raced) => self.try_take_again(key, cost, true, clock),
+            Err(Miss::NotPlain) => self.try_take_again(key, cost, false, clock),
+        }
     }
 
     #[cold]
     #[inline(never)]
-    fn try_take_in_full(&self, key: KeyHash, cost: Level, now: Stamp, clock: &dyn Clock) -> bool {
+    fn try_take_quickly(&self, key: KeyHash, cost: Level, now: Stamp, clock: &dyn Clock) -> bool {
+        let rule = move |now: &Reading, bucket| rule::take(now.gauge, bucket, cost);
+        let take = Quick { credit: &self.credit, now, cost, rule, quotes_a_wait: false };
+        match self.visit_quickly(key, &take) {
+            Some(visit) => self.count_take(&visit, cost),
+            None => self.try_take_again(key, cost, false, clock),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn try_take_again(&self, key: KeyHash, cost: Level, raced: bool, clock: &dyn Clock) -> bool {
         let take = |now: &Reading, bucket| rule::take(now.gauge, bucket, cost);
-        self.count_take(&self.visit(key, now, clock, Asks::Whether(cost), take), cost)
+        self.count_take(&self.visit_again(key, cost, raced, clock, &take), cost)
     }
 
     #[cold]
     #[inline(never)]
-    fn decide_in_full(&self, key: KeyHash, cost: Level, now: Stamp, clock: &dyn Clock) -> Outcome {
+    fn decide_quickly(&self, key: KeyHash, cost: Level, now: Stamp, clock: &dyn Clock) -> Visit {
         let take = |now: &Reading, bucket| rule::take_or_deny(now.gauge, bucket, cost);
-        self.conclude(&self.visit_at(key, now, clock, Asks::When(cost), &take), cost)
+        self.visit_to_decide(key, cost, now, clock, &take)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn decide_again(&self, key: KeyHash, cost: Level, raced: bool, clock: &dyn Clock) -> Visit {
+        let take = |now: &Reading, bucket| rule::take_or_deny(now.gauge, bucket, cost);
+        self.visit_again(key, cost, raced, clock, &take)
+    }
+
+    /// After a race it keeps to the hit path while it can. The full one reads the clock between its
+    /// load and its CAS, and so would mostly lose again.
+    #[inline(never)]
+    fn visit_again(
+        &self,
+        key: KeyHash,
+        cost: Level,
+        mut raced: bool,
+        clock: &dyn Clock,
+        rule: &dyn Rule,
+    ) -> Visit {
+        while raced {
+            // The winner keeps the cache line for a moment, which is quicker for both.
+            (0..SPINS_AFTER_A_RACE).for_each(|_| core::hint::spin_loop());
+            match self.hit(key, cost, self.credit.version(), self.credit.stamp(clock)) {
+                Ok(visit) if visit.after.is_some() => return visit,
+                missed => raced = matches!(missed, Err(Miss::Raced)),
+            }
+        }
+        self.visit_now(key, clock, rule)
     }
 
     #[inline(always)]

@@ -37,7 +37,8 @@ pub const ROWS: &[Row] = &[
     }),
     row(FRESH, || takes(holding(DEEP, &JIDS), &SHUFFLED_JIDS, ALL)),
     row("Residents after a flood", || settled(holding(DEEP, &NEW_JIDS[..30 * CAPACITY]))),
-    row("Residents after churn", || settled(churned())),
+    row("Residents that came in a flood", || settled(flooded_beside_residents())),
+row("Residents after churn", || settled(churned())),
     row("try_take_all, two limits", || {
         let (keyed, global) = (holding(QUICK, &JIDS), holding(QUICK, &[()]));
         each(&SHUFFLED_JIDS, ALL, move |key| {
@@ -103,6 +104,18 @@ fn churned() -> Limiter {
         assert!(limiter.try_take(arriving));
     }
     limiter
+}
+
+/// The residents get whichever slots the flood leaves them. Then its debt refills.
+fn flooded_beside_residents() -> Limiter {
+    let limiter = Limiter::new(Quota::per_second(1).with_burst(1_000_000));
+    for (strangers, resident) in NEW_JIDS.chunks(30).zip(JIDS.iter()) {
+        strangers.iter().for_each(|key| _ = limiter.try_take(key));
+        assert!(limiter.try_take_n(resident, 10_000));
+    }
+    limiter.set_quota(Quota::unlimited());
+    limiter.set_quota(QUICK);
+    (0..32).fold(limiter, |limiter, _| filled(limiter, &SHUFFLED_JIDS))
 }
 
 /// The residents call often enough to be the deepest in debt, and so to stay.

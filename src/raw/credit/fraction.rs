@@ -17,7 +17,7 @@ impl CreditClock {
     pub(crate) fn read_with_quota(&self, clock: &dyn Clock) -> (Quota, Reading) {
         loop {
             let version = self.version();
-            let both = (self.quota(), self.read(self.stamp(clock), clock));
+            let both = (self.quota(), self.read(clock));
             if self.is_still(version) {
                 return both;
             }

@@ -5,10 +5,11 @@
 
 use core::time::Duration;
 
+use super::reach::Reach;
 use super::timeline::{GRAIN, Moment};
 use super::version::Version;
 use crate::quota::Quota;
-use crate::raw::mark::{Bucket, Gauge, Level, MARGIN, Mark, STEP, TOKEN, WIDEST_BAND, tokens};
+use crate::raw::mark::{Bucket, Gauge, Level, MARGIN, Mark, STEP, TOKEN, tokens};
 
 #[derive(Clone, Copy)]
 pub(super) struct Line {
@@ -16,8 +17,9 @@ pub(super) struct Line {
     pub(super) base: u128,
     /// Credit per nanosecond.
     pub(super) slope: u128,
-    /// The burst, as a gauge with the widest band has it.
-    pub(super) full_age: u64,
+    pub(super) burst: Level,
+    /// The most that a bucket can look short by because another thread read a later time.
+    pub(super) slack: Level,
 }
 
 impl Line {
@@ -26,7 +28,8 @@ impl Line {
         // clock's entire range is under 2^-20 token.
         let slope = widen(tokens(quota.tokens)).div_ceil(quota.period_nanos.max(1).into());
         let burst = if quota.is_unlimited() { u32::MAX } else { quota.burst };
-        Self { base: 0, slope, full_age: (WIDEST_BAND + tokens(burst)) as u64 }
+        let slack = ((slope * u128::from(GRAIN)) >> 64) as Level + STEP;
+        Self { base: 0, slope, burst: tokens(burst), slack }
     }
 
     #[inline]
@@ -44,18 +47,31 @@ impl Line {
     pub(super) fn longest_leap(self, debt: Level, left: u64) -> u64 {
         let time_for = |level| widen(level).checked_div(self.slope).map_or(0, |nanos| nanos + 1);
         let spare = time_for(TOKEN).max((left - left / 1024).into());
-        time_for(self.full_age as Level - WIDEST_BAND + debt).min(spare).min(left.into()) as u64
+        time_for(self.burst + debt).min(spare).min(left.into()) as u64
     }
 
     #[inline(always)]
-    pub(super) fn read(self, at: Moment, band: Level, version: Version) -> Reading {
+    pub(super) fn read(self, at: Moment, reach: Reach, version: Version) -> Reading {
+        self.read_with_band(at, MARGIN + reach.length_at(at.time, self.slope), reach, version)
+    }
+
+    #[inline(always)]
+    pub(super) fn read_with_band(
+        self,
+        at: Moment,
+        band: Level,
+        reach: Reach,
+        version: Version,
+    ) -> Reading {
         let credit = self.credit_at(at.time);
         Reading {
-            gauge: Gauge::new((credit >> 64) as u64, self.full_age, band),
+            gauge: Gauge::new((credit >> 64) as u64, self.burst, band),
             unlimited: version.is_unlimited(),
             pace: Pace { fraction: credit % widen(STEP), slope: self.slope, lag: at.lag },
+            slack: self.slack,
             time: at.time,
             version,
+            reach,
         }
     }
 }
@@ -71,8 +87,10 @@ pub(crate) struct Reading {
     pub(crate) gauge: Gauge,
     pub(crate) unlimited: bool,
     pub(crate) pace: Pace,
+    slack: Level,
     pub(super) time: u64,
     pub(super) version: Version,
+    pub(super) reach: Reach,
 }
 
 impl Reading {
@@ -91,19 +109,13 @@ impl Reading {
     /// grant that needs no cover, or a refusal that no later time could turn into a grant (G2).
     #[inline(always)]
     pub(crate) fn settles(&self, level: Level, cost: Level) -> bool {
-        if level >= cost { self.covers(level - cost) } else { cost - level > self.slack() }
+        if level >= cost { self.covers(level - cost) } else { cost - level > self.slack }
     }
 
     /// Whether a bucket left at `level` is within the margin, even to the earliest reader (C6).
     #[inline(always)]
     pub(super) fn covers(&self, level: Level) -> bool {
-        level + MARGIN >= self.slack()
-    }
-
-    /// The most that a bucket can look short by because another thread read a later time.
-    #[inline(always)]
-    fn slack(&self) -> Level {
-        ((self.pace.slope * u128::from(GRAIN)) >> 64) as Level + STEP
+        level + MARGIN >= self.slack
     }
 
     /// The wait until a bucket at `level` holds `cost`. `None` is never.
@@ -151,7 +163,8 @@ mod tests {
     use super::*;
 
     fn level_after(quota: Quota, nanos: u64) -> Level {
-        let read = |time| Line::new(quota).read(Moment { time, lag: 0 }, MARGIN, Version(0)).gauge;
+        let read =
+            |time| Line::new(quota).read(Moment { time, lag: 0 }, Reach::NONE, Version(0)).gauge;
         read(nanos).level_at(read(0).position(0))
     }
 

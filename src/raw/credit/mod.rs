@@ -32,12 +32,12 @@ use reach::Reach;
 use retune::Retune;
 pub(crate) use timeline::Stamp;
 use timeline::{Moment, SharedOrigins, Timeline};
-use version::Version;
+pub(crate) use version::Version;
 use words::SharedLine;
 
 use crate::clock::Clock;
 use crate::quota::Quota;
-use crate::raw::mark::{Level, MARGIN, WIDEST_BAND};
+use crate::raw::mark::{Level, MARGIN};
 use crate::sync::{Acquire, AtomicU64, Relaxed, Release, SeqCst, fence};
 
 #[repr(C, align(64))]
@@ -50,9 +50,9 @@ pub(crate) struct CreditClock {
     origins: SharedOrigins,
 }
 
-// All that a hit reads is in one cache line.
+// All that a take reads is in the first two cache lines.
 #[cfg(all(target_has_atomic = "64", not(stormgate_loom)))]
-const _: () = assert!(core::mem::offset_of!(CreditClock, steady) + size_of::<[u64; 5]>() == 64);
+const _: () = assert!(core::mem::offset_of!(CreditClock, retune) <= 128);
 
 impl CreditClock {
     pub(crate) fn new(quota: Quota) -> Self {
@@ -80,14 +80,14 @@ impl CreditClock {
         self.timeline.stamp(clock)
     }
 
-    /// As `read_steady`, but with no look at the reach: a negative level may be a stale mark's.
+    /// As `read_steady`, but with no band, so it is of no use for a mark ahead of the credit.
+    /// `version` is the first of C1's two loads.
     #[inline(always)]
-    pub(crate) fn read_for_hit(&self, now: Stamp) -> Option<Reading> {
-        let version = self.version();
+    pub(crate) fn read_for_hit(&self, version: Version, now: Stamp) -> Option<Reading> {
         version.is_plain().then_some(())?;
-        let time = self.timeline.time_if_steady(now)?;
-        let line = self.steady.load();
-        self.is_still(version).then(|| line.read(Moment { time, lag: 0 }, WIDEST_BAND, version))
+        let at = Moment { time: self.timeline.time_if_steady(now)?, lag: 0 };
+        let reading = self.steady.load().read_with_band(at, 0, Reach::NONE, version);
+        self.is_still(version).then_some(reading)
     }
 
     /// Reads a limited quota on a steady clock with no loop, or gives up.
@@ -96,14 +96,23 @@ impl CreditClock {
         let version = self.version();
         version.is_plain().then_some(())?;
         let reach = self.reach();
-        let time = self.timeline.time_if_steady(now)?;
+        let at = Moment { time: self.timeline.time_if_steady(now)?, lag: 0 };
         let line = self.steady.load();
-        let band = MARGIN + reach.length_at(time, line.slope);
-        self.is_still(version).then(|| line.read(Moment { time, lag: 0 }, band, version))
+        self.is_still(version).then(|| line.read(at, reach, version))
     }
 
-    /// Reads in any state. `now` must have been read from `clock` already (C2).
-    pub(crate) fn read(&self, now: Stamp, clock: &dyn Clock) -> Reading {
+    /// Whether `read_steady` would give this reading again, so that it is good for the marks that
+    /// were loaded since (C4).
+    #[inline(always)]
+    pub(crate) fn is_current(&self, reading: &Reading) -> bool {
+        self.reach() == reading.reach
+            && !self.timeline.has_passed(reading.time)
+            && self.is_still(reading.version)
+    }
+
+    /// Reads in any state.
+    pub(crate) fn read(&self, clock: &dyn Clock) -> Reading {
+        let now = self.stamp(clock);
         loop {
             let version = self.version();
             let mut reach = self.reach();
@@ -118,8 +127,7 @@ impl CreditClock {
                 self.steady.load()
             };
             if self.is_still(version) {
-                let band = MARGIN + reach.length_at(time, line.slope);
-                return line.read(Moment { time, lag }, band, version);
+                return line.read(Moment { time, lag }, reach, version);
             }
         }
     }
@@ -131,13 +139,11 @@ impl CreditClock {
             return true;
         }
         self.timeline.raise(reading.time);
-        while level + MARGIN < 0 {
+        let mut is_reached = level + MARGIN >= 0;
+        while !is_reached {
             let reach = self.reach();
-            if reach.length_at(reading.time, reading.pace.slope) + MARGIN + level >= 0
-                || self.replace_reach(reach, reach.widened(-level, reading.time))
-            {
-                break;
-            }
+            is_reached = reach.length_at(reading.time, reading.pace.slope) + MARGIN + level >= 0
+                || self.replace_reach(reach, reach.widened(-level, reading.time));
         }
         self.is_still(reading.version)
     }
@@ -171,7 +177,7 @@ impl CreditClock {
     }
 
     #[inline]
-    fn version(&self) -> Version {
+    pub(crate) fn version(&self) -> Version {
         // Pairs with `publish`: the line that this version names is complete. SeqCst, as the
         // timeline explains.
         Version(self.version.load(SeqCst))

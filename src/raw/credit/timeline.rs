@@ -81,6 +81,11 @@ impl Timeline {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn has_passed(&self, time: u64) -> bool {
+        self.high_water.load(SeqCst) > time
+    }
+
     /// Makes every later reader use `time` or a later one.
     pub(super) fn raise(&self, time: u64) {
         self.high_water.fetch_max(time.min(END), SeqCst);

@@ -12,7 +12,7 @@ const UNLIMITED: u64 = 2;
 const RETUNE: u64 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Version(pub(super) u64);
+pub(crate) struct Version(pub(super) u64);
 
 impl Version {
     pub(super) fn first(quota: Quota) -> Self {
@@ -39,7 +39,7 @@ impl Version {
     }
 
     #[inline]
-    pub(super) fn is_unlimited(self) -> bool {
+    pub(crate) fn is_unlimited(self) -> bool {
         self.0 & UNLIMITED != 0
     }
 

@@ -4,15 +4,17 @@
 
 use super::line::Line;
 use crate::quota::Quota;
+use crate::raw::mark::Level;
 use crate::sync::{AtomicU64, Relaxed};
 
-/// In this order, so that a take reads only the first five words.
+/// In this order, so that a take reads only the first six words.
 #[derive(Default)]
 #[repr(C)]
 pub(super) struct SharedLine {
     base: SharedWide,
     slope: SharedWide,
-    full_age: AtomicU64,
+    burst: AtomicU64,
+    slack: AtomicU64,
     /// The quota as it was given: its tokens above its burst, and its period.
     counts: AtomicU64,
     period_nanos: AtomicU64,
@@ -24,7 +26,8 @@ impl SharedLine {
         Line {
             base: self.base.load(),
             slope: self.slope.load(),
-            full_age: self.full_age.load(Relaxed),
+            burst: self.burst.load(Relaxed) as Level,
+            slack: self.slack.load(Relaxed) as Level,
         }
     }
 
@@ -40,7 +43,8 @@ impl SharedLine {
     pub(super) fn store(&self, line: Line, quota: Quota) {
         self.base.store(line.base);
         self.slope.store(line.slope);
-        self.full_age.store(line.full_age, Relaxed);
+        self.burst.store(line.burst as u64, Relaxed);
+        self.slack.store(line.slack as u64, Relaxed);
         self.counts.store((u64::from(quota.tokens) << 32) + u64::from(quota.burst), Relaxed);
         self.period_nanos.store(quota.period_nanos, Relaxed);
     }

@@ -1,17 +1,30 @@
 //! Giving a slot to a key that has none: choose a victim, evict it, point the hand, occupy.
 
 use super::hand::Pointing;
-use super::shard::{HOMES, Shard};
-use super::slot::{Step, raced_unless};
+use super::homing;
+use super::search::open_to;
+use super::shard::{HOMES, Shard, WAYS, store};
+use super::slot::Vacancy;
 use super::tag::{KeyHash, Tag};
 use super::victim::{NOTE, VACANT, Victim};
-use crate::raw::mark::{Gauge, Mark};
-use crate::raw::request::{Asks, Reader, Request};
-use crate::raw::rule::{Rule, Visit};
+use crate::raw::counters::{Counters, Event};
+use crate::raw::credit::Reading;
+use crate::raw::mark::Mark;
+use crate::raw::request::Request;
+use crate::raw::rule::Visit;
+use crate::raw::step::{Step, raced_unless};
+
+/// What an eviction leaves behind.
+#[derive(Clone, Copy)]
+pub(super) struct Evictions<'a> {
+    /// Whether it raises the floor.
+    pub(super) inherit: bool,
+    pub(super) counters: &'a Counters,
+}
 
 /// The hand, and the tag of the slot that it points at. Both are loaded before a search (T5).
 #[derive(Clone, Copy)]
-pub(super) struct Entrance {
+struct Entrance {
     hand: Pointing,
     tag: Tag,
 }
@@ -26,9 +39,9 @@ enum Need {
 }
 
 /// What the search for a slot came to.
-enum Room {
-    /// The hand is open at a vacant slot.
-    Made(Entrance),
+enum Room<'a> {
+    /// The hand is open at this slot.
+    Made(Vacancy<'a>),
     /// There is room for a bucket, but nothing is to be stored.
     Unused,
     /// Every slot has waiters. This is the shortest queue.
@@ -37,66 +50,100 @@ enum Room {
     Busy,
 }
 
+/// A stranger that is looking for a slot.
+#[derive(Clone, Copy)]
+struct Newcomer<'a> {
+    key: KeyHash,
+    need: Need,
+    /// The floor that it starts from, and the reading by which that was judged.
+    floor: Mark,
+    reading: &'a Reading,
+    evictions: Evictions<'a>,
+}
+
 impl Shard {
+    /// Tries once to apply a request to the key's bucket, giving the key a slot if that needs one.
     #[inline(always)]
-    pub(super) fn entrance(&self) -> Entrance {
+    pub(super) fn attempt(
+        &self,
+        key: KeyHash,
+        request: &impl Request,
+        evictions: Evictions<'_>,
+    ) -> Step<Visit> {
         let hand = self.hand.load();
-        Entrance { hand, tag: self.slots()[hand.slot()].tag() }
+        let entrance = Entrance { hand, tag: self.slots()[hand.slot()].tag() };
+        let Some((slot, seen)) = self.find_under(hand, key) else {
+            return self.admit(key, entrance, request, evictions);
+        };
+        let visit = self.judge(seen, request)?;
+        if homing::is_due(seen, &visit)
+            && !self.home(key).as_ptr_range().contains(&core::ptr::from_ref(slot))
+        {
+            self.leave_for_home(key, (slot, seen), request, evictions.inherit)?;
+        }
+        store(slot, seen, &visit).map(|()| visit)
     }
 
     /// Serves a key that a search has just missed.
     #[inline(always)]
-    pub(super) fn admit(
+    fn admit(
         &self,
         key: KeyHash,
         entrance: Entrance,
-        request: &mut Request<'_, impl Rule>,
-        inherit: bool,
+        request: &impl Request,
+        evictions: Evictions<'_>,
     ) -> Step<Visit> {
         // T4: loaded after the miss, the floor covers whatever debt this key left with.
         let floor = self.floor.load();
-        let visit = Visit { stranger: true, ..request.judge(floor) };
+        let visit = Visit { stranger: true, ..request.judge(floor)? };
         let need = match visit.after {
             None => Need::Nothing,
             Some(_) if visit.keeps_level() => Need::Note,
             Some(_) => Need::Bucket,
         };
         let is_open = entrance.hand.is_open(entrance.tag);
-        let is_refused = matches!(request.asks, Asks::Whether(cost) if !visit.before.holds(cost));
-        if need == Need::Nothing && (is_open || is_refused) {
+        if need == Need::Nothing && (is_open || !request.quotes_a_wait()) {
             return raced_unless(self.hand.load() == entrance.hand).map(|()| visit);
         }
 
         let room = if is_open {
-            Room::Made(entrance)
+            Room::Made(self.use_open_hand(key, entrance)?)
         } else {
-            let newcomer = Newcomer { key, need, floor, gauge: visit.reading.gauge, inherit };
-            self.make_room(newcomer, entrance.hand, &request.reader, &mut request.evicted_in_debt)?
+            let newcomer = Newcomer { key, need, floor, reading: &visit.reading, evictions };
+            self.make_room(newcomer, entrance.hand, request)?
         };
         match room {
-            Room::Made(Entrance { hand, tag }) => {
-                let slot = &self.slots()[hand.slot()];
-                super::shard::store(slot, slot.occupy(tag, key)?, &visit).map(|()| visit)
+            Room::Made(vacancy) => {
+                let (slot, seen) = vacancy.occupy(key)?;
+                store(slot, seen, &visit).map(|()| visit)
             }
             Room::Unused => Ok(Visit { after: None, ..visit }),
             Room::Queued(mark) => {
                 // Unless it is only our time that is out of date.
-                let queue = request.reader.judge_afresh(mark, &|_, _| None);
+                let queue = request.look(mark)?;
                 raced_unless(queue.before.level < 0).map(|()| queue.behind_a_queue())
             }
             Room::Busy => Ok(visit.without_room()),
         }
     }
 
+    /// Whoever opened the hand may have been stopped, so anybody may go in (G3).
+    #[inline(always)]
+    fn use_open_hand(&self, key: KeyHash, Entrance { hand, tag }: Entrance) -> Step<Vacancy<'_>> {
+        if open_to(hand, key) != hand {
+            self.hand.point(hand, open_to(hand, key))?;
+        }
+        Ok(self.slots()[hand.slot()].vacancy(tag))
+    }
+
     #[inline(always)]
     fn make_room(
         &self,
-        newcomer: Newcomer,
+        newcomer: Newcomer<'_>,
         hand: Pointing,
-        reader: &Reader<'_>,
-        evicted_in_debt: &mut u32,
-    ) -> Step<Room> {
-        let Newcomer { key, need, gauge, .. } = newcomer;
+        request: &impl Request,
+    ) -> Step<Room<'_>> {
+        let (Newcomer { key, need, .. }, gauge) = (newcomer, newcomer.reading.gauge);
         let victim = match need {
             Need::Bucket => self.choose_victim(key, gauge, hand.is_lived_in()),
             Need::Note if !hand.is_lived_in() => self.search(key, gauge, VACANT, HOMES),
@@ -114,48 +161,44 @@ impl Shard {
             return Ok(Room::Unused);
         }
 
-        if victim.seen.is_live() {
-            *evicted_in_debt += u32::from(self.evict(victim, newcomer, reader)? == Evicted::InDebt);
+        let vacancy = if victim.seen.is_live() {
+            self.evict(victim, newcomer, request)?
+        } else {
+            self.slots()[victim.index].vacancy(victim.seen.tag)
+        };
+        let mut moved = hand.moved_to(victim.index, victim.seen.tag, !is_spare);
+        // Not in an overload, when every home has spilled and the count would be wasted.
+        let was_away = victim.seen.tag.home_of(HOMES) != victim.index / WAYS;
+        if was_away && (gauge.full_age..NOTE).contains(&victim.age) {
+            moved = self.recount_spills(moved, victim.index);
         }
-        let hand = self.hand.point(hand, victim.index, victim.seen.tag, !is_spare)?;
-        Ok(Room::Made(Entrance { hand, tag: victim.seen.tag }))
+        self.hand.point(hand, open_to(moved, key))?;
+        Ok(Room::Made(vacancy))
     }
 
     #[inline(always)]
-    fn evict(&self, victim: Victim, newcomer: Newcomer, reader: &Reader<'_>) -> Step<Evicted> {
-        let mark = victim.seen.mark();
-        let mut evicted = Evicted::Refilled;
+    fn evict(
+        &self,
+        victim: Victim,
+        newcomer: Newcomer<'_>,
+        request: &impl Request,
+    ) -> Step<Vacancy<'_>> {
+        let (mark, mut in_debt) = (victim.seen.mark(), false);
         if victim.seen.has_bucket() {
-            let gauge = reader.gauge();
+            let gauge = request.gauge_since(newcomer.reading)?;
             let level = gauge.bucket(mark).level;
-            if level < gauge.burst() {
-                // A mark from after the gauge that chose it can have looked like the oldest (C4).
-                raced_unless(level >= newcomer.gauge.bucket(mark).level)?;
-                evicted = Evicted::InDebt;
-            }
-            if newcomer.inherit {
+            in_debt = level < gauge.burst();
+            // A mark from after the gauge that chose it can have looked like the oldest (C4).
+            raced_unless(!in_debt || level >= newcomer.reading.gauge.bucket(mark).level)?;
+            if newcomer.evictions.inherit {
                 // T4: the floor first.
                 self.floor.raise(newcomer.floor, mark, gauge)?;
             }
         }
-        self.slots()[victim.index].vacate(victim.seen).map(|()| evicted)
+        let vacancy = self.slots()[victim.index].vacate(victim.seen)?;
+        if in_debt {
+            newcomer.evictions.counters.count(Event::EvictedInDebt);
+        }
+        Ok(vacancy)
     }
-}
-
-/// A stranger that is looking for a slot.
-#[derive(Clone, Copy)]
-struct Newcomer {
-    key: KeyHash,
-    need: Need,
-    /// The floor that it starts from, and the gauge by which that was judged.
-    floor: Mark,
-    gauge: Gauge,
-    /// Whether an eviction raises the floor.
-    inherit: bool,
-}
-
-#[derive(PartialEq, Eq)]
-enum Evicted {
-    Refilled,
-    InDebt,
 }

@@ -2,12 +2,14 @@
 
 use alloc::vec::Vec;
 
+use super::search::open_to;
 use super::shard::{HOMES, Shard};
-use super::slot::{Seen, Slot, Step};
+use super::slot::{Seen, Slot};
 use super::victim::{NOTE, Victim};
 use super::{KeyHash, Table};
 use crate::raw::hashes::{HashRange, KeyBits};
 use crate::raw::mark::{Bucket, Gauge, Level, Mark};
+use crate::raw::step::Step;
 use crate::sync::{Acquire, fence};
 
 #[derive(Default)]
@@ -34,7 +36,7 @@ impl Table {
             let Some(shard) = self.shard_at(index) else { continue };
             live.clear();
             live.extend(shard.slots().iter().filter_map(owner_and_mark));
-            // Pairs with `Slot::occupy`, for a slot passed over only on its tag's last look (T1).
+            // Pairs with `Vacancy::occupy`, for a slot passed over only on its tag's last look (T1).
             fence(Acquire);
             // T4: loaded after the slots, the floor covers each key that left one before our look.
             let floor = shard.floor.load();
@@ -95,7 +97,7 @@ impl Table {
             }
         }
         // Last, so that a key with a debt of its own does not start from them.
-        floors.for_each(|(shard, floor)| shard.raise_floor(gauge.mark(floor, 0), gauge));
+        floors.for_each(|(shard, floor)| shard.raise_floor(gauge.mark(floor), gauge));
         evicted
     }
 
@@ -121,14 +123,13 @@ impl Shard {
         let Some(Victim { index, seen, age }) =
             victim.filter(|victim| victim.age > gauge.age_holding(bucket.level))
         else {
-            return Ok(gauge.mark(bucket, 0));
+            return Ok(gauge.mark(bucket));
         };
         let slot = &self.slots()[index];
-        if seen.is_live() {
-            slot.vacate(seen)?;
-        }
-        self.hand.point(self.hand.load(), index, seen.tag, false)?;
-        lower(slot, slot.occupy(seen.tag, key)?, bucket, gauge)?;
+        let vacancy = if seen.is_live() { slot.vacate(seen)? } else { slot.vacancy(seen.tag) };
+        let hand = self.hand.load();
+        self.hand.point(hand, open_to(hand.moved_to(index, seen.tag, false), key))?;
+        lower(slot, vacancy.occupy(key)?.1, bucket, gauge)?;
         Ok(if age >= NOTE { Mark::NONE } else { seen.mark() })
     }
 
@@ -147,7 +148,7 @@ fn owner_and_mark(slot: &Slot) -> Option<(KeyHash, Mark)> {
 fn lower(slot: &Slot, seen: Seen, to: Bucket, gauge: Gauge) -> Step {
     let held = gauge.bucket(seen.mark());
     let bucket = Bucket { level: held.level.min(to.level), denied: held.denied || to.denied };
-    slot.charge(seen, gauge.mark(bucket, seen.tag.generation()))
+    slot.charge(seen, gauge.mark(bucket))
 }
 
 fn uncontended<T>(step: Step<T>) -> T {

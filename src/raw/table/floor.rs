@@ -1,7 +1,7 @@
 //! The highest mark that a shard has evicted, which is where every newcomer starts (T4).
 
-use super::slot::{Step, raced_unless};
 use crate::raw::mark::{Gauge, Mark};
+use crate::raw::step::{Step, raced_unless};
 use crate::sync::{Acquire, AtomicU64, Relaxed, Release};
 
 pub(super) struct Floor(AtomicU64);

@@ -1,18 +1,21 @@
 //! The one slot of a shard that may be occupied next (T5).
 //!
 //! ```text
-//!  63         27     26     25       18 17              0
-//! | moves (37)  | LIVED_IN | slot (8)  | generation (18) |
+//!  63        38 37          27     26     25       18 17              0
+//! | moves (26) | spills (11)  | LIVED_IN | slot (8)  | generation (18) |
 //! ```
 //!
 //! LIVED_IN: the shard has run out of spare slots, so that nobody need look for one.
+//! The **spills** are the homes that may have a key in another home's slot (T6).
 
-use super::slot::{Step, raced_unless};
 use super::tag::{GENERATION_BITS, GENERATION_MASK, Tag};
+use crate::raw::step::{Step, raced_unless};
 use crate::sync::{Acquire, AtomicU64, Relaxed, Release};
 
 const LIVED_IN: u64 = 1 << (GENERATION_BITS + u8::BITS);
-const MOVE: u64 = 2 * LIVED_IN;
+const FIRST_SPILL: u64 = 2 * LIVED_IN;
+pub(super) const MOST_HOMES: usize = 11;
+const MOVE: u64 = FIRST_SPILL << MOST_HOMES;
 
 pub(super) struct Hand(AtomicU64);
 
@@ -40,7 +43,22 @@ impl Pointing {
     }
 
     #[inline]
-    fn moved_to(self, slot: usize, tag: Tag, lived_in: bool) -> Self {
+    pub(super) fn has_spilled(self, home: usize) -> bool {
+        self.0 & (FIRST_SPILL << home) != 0
+    }
+
+    #[inline]
+    pub(super) fn with_spill(self, home: usize, spills: bool) -> Self {
+        Self(self.0 | ((FIRST_SPILL * u64::from(spills)) << home))
+    }
+
+    pub(super) fn without_spills(self) -> Self {
+        Self(self.0 & !(MOVE - FIRST_SPILL))
+    }
+
+    /// Open at a vacant slot whose tag is `tag`.
+    #[inline]
+    pub(super) fn moved_to(self, slot: usize, tag: Tag, lived_in: bool) -> Self {
         let kept = (self.0 / LIVED_IN * LIVED_IN) | (LIVED_IN * u64::from(lived_in));
         Self(kept.wrapping_add(MOVE) + ((slot as u64) << GENERATION_BITS) + tag.generation())
     }
@@ -57,18 +75,11 @@ impl Hand {
         Pointing(self.0.load(Acquire))
     }
 
-    /// Moves a closed hand to a vacant slot whose tag is `tag`.
+    /// Moves a closed hand, or adds a spill to an open one.
     #[inline]
-    pub(super) fn point(
-        &self,
-        from: Pointing,
-        slot: usize,
-        tag: Tag,
-        lived_in: bool,
-    ) -> Step<Pointing> {
-        let to = from.moved_to(slot, tag, lived_in);
+    pub(super) fn point(&self, from: Pointing, to: Pointing) -> Step {
         // Release pairs with `load`.
-        raced_unless(self.0.compare_exchange(from.0, to.0, Release, Relaxed).is_ok()).map(|()| to)
+        raced_unless(self.0.compare_exchange(from.0, to.0, Release, Relaxed).is_ok())
     }
 }
 
@@ -85,5 +96,16 @@ mod tests {
         assert_eq!((hand.slot(), hand.is_lived_in()), (43, false));
         assert_ne!(hand.moved_to(43, Tag(0), false), hand);
         assert!(hand.moved_to(1, Tag(0), true).moved_to(2, Tag(0), false).is_lived_in());
+    }
+
+    #[test]
+    fn a_spill_lasts_through_moves_and_disturbs_nothing_else() {
+        let hand = Pointing::NEW.moved_to(43, Tag(0), true);
+        for home in 0..MOST_HOMES {
+            let spilled = hand.with_spill(home, true);
+            let moved = spilled.moved_to(1, Tag(0), false);
+            assert!((0..MOST_HOMES).all(|other| moved.has_spilled(other) == (other == home)));
+            assert_eq!((spilled.without_spills(), hand.with_spill(home, false)), (hand, hand));
+        }
     }
 }

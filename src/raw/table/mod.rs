@@ -6,7 +6,7 @@
 //!
 //! - **T1.** A bucket is read as tag, mark, tag. The second look at the tag shows that the mark's
 //!   two generation bits did not come round again in between.
-//! - **T2.** A take is one CAS on the mark, which is stored salted with its tag, so that a
+//! - **T2.** A take is one CAS on the mark, which is stored salted with its generation, so that a
 //!   stopped thread's CAS fails on a later owner's equal bucket. Against a chance match it looks at
 //!   the tag a third time: if the bits may have come round, it does not count and starts again.
 //! - **T3.** A write that adds tokens or vacates pins the tag first, and only an unpinned slot is
@@ -18,6 +18,9 @@
 //! - **T5.** Only the slot under the hand is occupied, and the hand moves only once it has been.
 //!   The hand and that slot's tag are loaded before searching for the key. So a successful occupy
 //!   shows that nobody inserted the key in between: no key has two live slots.
+//! - **T6.** A key occupies a slot outside its home only once the hand shows that home as spilled.
+//!   A spill is cleared only as a closed hand moves, when no tag can have changed since it was
+//!   loaded. So under a hand with no such spill, a search need look only at home.
 //!
 //! No step leaves a state that another take must wait on (G3).
 
@@ -26,6 +29,8 @@ mod admit;
 mod debts;
 mod floor;
 mod hand;
+mod homing;
+mod search;
 mod shard;
 mod slot;
 mod tag;
@@ -33,17 +38,21 @@ mod victim;
 
 use alloc::boxed::Box;
 
+use admit::Evictions;
 use crossbeam_utils::CachePadded;
 #[cfg(feature = "snapshot")]
 pub(crate) use debts::Marks;
+use search::out_of_line;
 use shard::{KEYS, Shard};
 pub(crate) use tag::KeyHash;
 
+use crate::raw::counters::Counters;
 use crate::raw::credit::Reading;
 use crate::raw::mark::{Gauge, Level, Mark};
 use crate::raw::once::{OnceBox, try_slice};
-use crate::raw::request::{Hit, Request};
-use crate::raw::rule::{Rule, Visit};
+use crate::raw::request::{Hit, Miss, Request};
+use crate::raw::rule::Visit;
+use crate::raw::step::{Raced, Step};
 
 type Padded = CachePadded<Shard>;
 type Directory = Box<[OnceBox<Padded>]>;
@@ -77,8 +86,14 @@ impl Table {
     }
 
     #[inline(always)]
-    pub(super) fn try_hit(&self, key: KeyHash, take: Hit<'_>) -> Option<Visit> {
-        self.shard(key)?.try_hit(key, take)
+    pub(super) fn try_hit(&self, key: KeyHash, take: Hit<'_>) -> Result<Visit, Miss> {
+        self.shard(key).ok_or(Miss::NotNear)?.try_hit(key, take)
+    }
+
+    /// What `try_hit` would come to. It writes nothing.
+    #[inline(always)]
+    pub(super) fn foresee_hit(&self, key: KeyHash, take: Hit<'_>) -> Option<Visit> {
+        take.judge(self.shard(key)?.find_near(key)?.1.mark())
     }
 
     /// Starts to fetch the key's home slots into the cache.
@@ -89,22 +104,47 @@ impl Table {
         }
     }
 
+    /// Tries once to apply a request to the key's bucket.
     #[inline(always)]
-    pub(super) fn update(&self, key: KeyHash, request: &mut Request<'_, impl Rule>) -> Visit {
-        let shard = match self.shard(key) {
-            Some(shard) => shard,
-            None => {
-                let visit = Visit { stranger: true, ..request.judge(Mark::NONE) };
-                if visit.after.is_none() {
-                    return visit;
-                }
-                let Some(shard) = self.install(key) else {
-                    return visit.without_room();
-                };
-                shard
+    pub(super) fn attempt(
+        &self,
+        key: KeyHash,
+        request: &impl Request,
+        counters: &Counters,
+    ) -> Step<Visit> {
+        let evictions = Evictions { inherit: self.inherit, counters };
+        self.shard(key).ok_or(Raced)?.attempt(key, request, evictions)
+    }
+
+    /// Applies a request to the key's bucket, giving the key a slot if that needs one.
+    #[inline(always)]
+    pub(super) fn update(
+        &self,
+        key: KeyHash,
+        request: &impl Request,
+        counters: &Counters,
+    ) -> Visit {
+        let evictions = Evictions { inherit: self.inherit, counters };
+        loop {
+            let attempt = match self.shard(key) {
+                Some(shard) => shard.attempt(key, request, evictions),
+                None => self.attempt_without_a_shard(key, request),
+            };
+            if let Ok(visit) = attempt {
+                return visit;
             }
-        };
-        shard.update(key, request, self.inherit)
+        }
+    }
+
+    /// Answers a request that stores nothing. For any other, it installs the shard to try again on.
+    #[cold]
+    fn attempt_without_a_shard(&self, key: KeyHash, request: &impl Request) -> Step<Visit> {
+        let visit = Visit { stranger: true, ..request.judge(Mark::NONE)? };
+        match visit.after {
+            None => Ok(visit),
+            Some(_) if self.install(key).is_none() => Ok(visit.without_room()),
+            Some(_) => Err(Raced),
+        }
     }
 
     pub(super) fn move_back(&self, key: KeyHash, position: u64, cost: Level) -> bool {
@@ -147,10 +187,11 @@ impl Table {
     fn shard(&self, key: KeyHash) -> Option<&Padded> {
         let index = key.shard_of(self.shards);
         // The bounds check doubles as the test for which kind of table this is.
-        self.up_front.get(index).or_else(|| {
-            out_of_line();
-            self.on_first_use.get()?.get(index)?.get()
-        })
+        if index < self.up_front.len() {
+            return Some(&self.up_front[index]);
+        }
+        out_of_line();
+        self.on_first_use.get()?.get(index)?.get()
     }
 
     #[cold]
@@ -164,8 +205,3 @@ impl Table {
         self.up_front.iter().chain(cells.iter().filter_map(OnceBox::get))
     }
 }
-
-/// Tells the compiler to lay the calling branch out of the way.
-#[cold]
-#[inline]
-fn out_of_line() {}

@@ -1,13 +1,14 @@
-//! A shard's layout, finding a key in it, and changing that key's bucket.
+//! A shard's layout, and changing the bucket of a key that has a slot.
 
 use super::floor::Floor;
 use super::hand::Hand;
-use super::slot::{Seen, Slot, Step};
+use super::slot::{Seen, Slot};
 use super::tag::KeyHash;
 use crate::raw::credit::Reading;
 use crate::raw::mark::{Bucket, Gauge, Level, tokens};
-use crate::raw::request::{Hit, Request};
-use crate::raw::rule::{self, Rule, Visit};
+use crate::raw::request::{Hit, Miss, Request};
+use crate::raw::rule::Visit;
+use crate::raw::step::Step;
 use crate::sync::size;
 
 /// The slots of one home fill one cache line.
@@ -28,7 +29,7 @@ const _: () = {
     let padded = size_of::<crossbeam_utils::CachePadded<Shard>>();
     assert!(size_of::<[Slot; WAYS]>() == 64 && WAYS.is_power_of_two());
     assert!(padded <= 34 * KEYS, "G4");
-    assert!(HOMES * WAYS <= 256, "the hand names a slot in a byte");
+    assert!(HOMES * WAYS <= 256 && HOMES <= super::hand::MOST_HOMES, "the hand has room");
 };
 
 impl Shard {
@@ -47,58 +48,25 @@ impl Shard {
         &self.homes[key.home_of(HOMES)]
     }
 
-    /// The hit path: a plain grant or a plain refusal, for a key in one of its home slots.
-    /// `None` leaves everything else to `update`.
+    /// The hit path: a plain grant or a plain refusal, for a key that is near its home.
     #[inline(always)]
-    pub(super) fn try_hit(&self, key: KeyHash, take: Hit<'_>) -> Option<Visit> {
-        let home = self.home(key);
-        // Arithmetic, because a branch on which way holds the key could not be predicted.
-        let way =
-            (1..WAYS).fold(0, |way, next| way | (next * usize::from(home[next].may_hold(key))));
-        let slot = &home[way % WAYS];
-        let seen = slot.read_for_hit(key)?;
-
-        let reading = take.credit.read_for_hit(take.now)?;
-        let (gauge, mark) = (reading.gauge, seen.mark());
-        let before = gauge.bucket_of_slot(mark);
-        let after = rule::take(gauge, before, take.cost);
-        let is_plain = if after.is_some() { !before.denied } else { before.level >= 0 };
-        (is_plain && reading.settles(before.level, take.cost)).then_some(())?;
-        if let Some(after) = after {
-            slot.charge(seen, gauge.mark(after, seen.tag.generation())).ok()?;
+    pub(super) fn try_hit(&self, key: KeyHash, take: Hit<'_>) -> Result<Visit, Miss> {
+        let (slot, seen) = self.find_near(key).ok_or(Miss::NotNear)?;
+        let visit = take.judge(seen.mark()).ok_or(Miss::NotPlain)?;
+        if let Some(after) = visit.after {
+            slot.charge(seen, visit.reading.gauge.mark(after)).or(Err(Miss::Raced))?;
         }
-        Some(Visit { reading, before, after, stranger: false })
+        Ok(visit)
     }
 
-    /// Applies a request to the key's bucket, giving the key a slot if that needs one.
+    /// Judges a key that has a slot. Until that has a bucket, the key is as good as a stranger.
     #[inline(always)]
-    pub(super) fn update(
-        &self,
-        key: KeyHash,
-        request: &mut Request<'_, impl Rule>,
-        inherit: bool,
-    ) -> Visit {
-        loop {
-            let entrance = self.entrance();
-            let attempt = match self.find(key) {
-                Some((slot, seen)) => self.serve(slot, seen, request),
-                None => self.admit(key, entrance, request, inherit),
-            };
-            if let Ok(visit) = attempt {
-                return visit;
-            }
-        }
-    }
-
-    /// Serves a key that has a slot. Until that has a bucket, the key is as good as a stranger.
-    #[inline(always)]
-    fn serve(&self, slot: &Slot, seen: Seen, request: &mut Request<'_, impl Rule>) -> Step<Visit> {
+    pub(super) fn judge(&self, seen: Seen, request: &impl Request) -> Step<Visit> {
         let (mut mark, stranger) = (seen.mark(), !seen.has_bucket());
         if stranger {
             mark = self.floor.load().with_denied(mark.is_denied());
         }
-        let visit = Visit { stranger, ..request.judge(mark) };
-        store(slot, seen, &visit).map(|()| visit)
+        Ok(Visit { stranger, ..request.judge(mark)? })
     }
 
     /// Moves the key's mark back by `cost`, if it still stands at `position`.
@@ -123,21 +91,6 @@ impl Shard {
             .filter(|slot| reading.bucket(slot.rough_mark()).level < reading.gauge.burst())
             .count()
     }
-
-    /// Searches from the key's home onwards, past any dead slot that still names it.
-    #[inline(always)]
-    pub(super) fn find(&self, key: KeyHash) -> Option<(&Slot, Seen)> {
-        let mut home = key.home_of(HOMES);
-        for _ in 0..HOMES {
-            for slot in &self.homes[home] {
-                if let Some(seen) = slot.tag().may_name(key).then(|| slot.read(key)).flatten() {
-                    return Some((slot, seen));
-                }
-            }
-            home = next_home(home);
-        }
-        None
-    }
 }
 
 #[inline]
@@ -152,7 +105,7 @@ pub(super) fn store(slot: &Slot, seen: Seen, visit: &Visit) -> Step {
     if visit.keeps_level() {
         return store_flag(slot, seen, after.denied, visit.reading.gauge);
     }
-    let mark = visit.reading.gauge.mark(after, seen.tag.generation());
+    let mark = visit.reading.gauge.mark(after);
     if !seen.has_bucket() {
         slot.fill(seen, mark)
     } else if visit.adds_tokens() {
@@ -172,6 +125,6 @@ fn store_flag(slot: &Slot, seen: Seen, denied: bool, gauge: Gauge) -> Step {
     } else {
         // Only a reset clears a note, and it leaves a bucket that is full under any burst.
         let full = Bucket { level: tokens(u32::MAX), denied };
-        slot.fill(seen, gauge.mark(full, seen.tag.generation()))
+        slot.fill(seen, gauge.mark(full))
     }
 }

@@ -2,55 +2,43 @@
 
 use super::tag::{KeyHash, PIN, Tag};
 use crate::raw::mark::{GENERATIONS, Mark};
+use crate::raw::step::{Raced, Step, raced_unless};
 use crate::sync::{AcqRel, Acquire, AtomicU64, Relaxed, Release};
-
-/// Another thread's step came first. Look again.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Raced;
-
-/// A step that took effect, or did not.
-pub(super) type Step<T = ()> = Result<T, Raced>;
-
-#[inline(always)]
-pub(super) fn raced_unless(held: bool) -> Step {
-    if held { Ok(()) } else { Err(Raced) }
-}
 
 pub(super) struct Slot {
     tag: AtomicU64,
-    /// A mark plus its tag's salt. A FRESH one is written before its tag is known, and has none.
+    /// A mark, salted with its generation.
     word: AtomicU64,
 }
 
-/// A slot's two words as loaded.
+/// A slot's two words as loaded, with the salt taken out.
 #[derive(Clone, Copy)]
 pub(super) struct Seen {
     pub(super) tag: Tag,
-    word: u64,
+    mark: Mark,
 }
 
 impl Seen {
-    /// A slot that has just been occupied.
-    #[inline]
-    pub(super) fn fresh(tag: Tag) -> Self {
-        Self { tag, word: Mark::fresh(tag.generation()).0 }
+    #[inline(always)]
+    fn new(tag: Tag, word: u64) -> Self {
+        Self { tag, mark: Mark(word).salted(tag.salt()) }
     }
 
     /// Its position means nothing unless it [`has_bucket`](Self::has_bucket).
     #[inline(always)]
     pub(super) fn mark(self) -> Mark {
-        Mark(self.word.wrapping_sub(self.tag.salt()))
+        self.mark
     }
 
     #[inline]
     pub(super) fn is_live(self) -> bool {
-        Mark(self.word).belongs_to(self.tag.generation())
+        !self.mark().is_stray()
     }
 
     /// Whether it is live and not FRESH.
     #[inline(always)]
     pub(super) fn has_bucket(self) -> bool {
-        Mark(self.word).is_bucket_of(self.tag.generation())
+        self.mark().is_bucket()
     }
 
     /// Whether a thread is still at work on it, so that it must not be evicted.
@@ -59,21 +47,21 @@ impl Seen {
         let is_being_filled = self.mark().is_fresh() && !self.mark().is_denied();
         self.is_live() && (self.tag.is_pinned() || is_being_filled)
     }
+}
 
-    #[inline(always)]
-    fn word_for(self, mark: Mark) -> u64 {
-        mark.0.wrapping_add(self.tag.salt())
-    }
+#[inline(always)]
+fn word_of(mark: Mark, tag: Tag) -> u64 {
+    mark.salted(tag.salt()).0
 }
 
 impl Slot {
     pub(super) fn vacant() -> Self {
-        Self { tag: AtomicU64::new(0), word: AtomicU64::new(Mark::fresh(1).0) }
+        Self { tag: AtomicU64::new(0), word: AtomicU64::new(word_of(Mark::NONE, Tag(0).next())) }
     }
 
     #[inline]
     pub(super) fn tag(&self) -> Tag {
-        // Acquire pairs with `occupy`: the vacate and the floor that came before it are visible.
+        // Acquire pairs with `Vacancy::occupy`: the vacate and the floor that came before it are visible.
         Tag(self.tag.load(Acquire))
     }
 
@@ -86,15 +74,13 @@ impl Slot {
     /// For choosing among slots and for statistics. Relaxed: nothing rests on the answer.
     #[inline]
     pub(super) fn rough_mark(&self) -> Mark {
-        Seen { tag: Tag(self.tag.load(Relaxed)), word: self.word.load(Relaxed) }.mark()
+        Seen::new(Tag(self.tag.load(Relaxed)), self.word.load(Relaxed)).mark
     }
 
     /// Both words, which may be of different generations.
     #[inline(always)]
     pub(super) fn glance(&self) -> Seen {
-        let tag = self.tag();
-        // Acquire pairs with `replace`: its writer's tag, floor, line and time are visible (C4).
-        Seen { tag, word: self.word.load(Acquire) }
+        self.mark_after(self.tag())
     }
 
     /// Both words, if the slot is live and the key's (T1).
@@ -104,58 +90,64 @@ impl Slot {
         (seen.tag.names(key) && seen.is_live() && self.still_holds(seen.tag)).then_some(seen)
     }
 
-    /// As `read`, but it gives up on a FRESH slot, and on any change to the tag.
+    /// As `read` once the tag has been loaded, but it gives up on a FRESH slot, and on any change.
     #[inline(always)]
-    pub(super) fn read_for_hit(&self, key: KeyHash) -> Option<Seen> {
-        let seen = self.glance();
-        (seen.tag.names(key) && seen.has_bucket() && self.tag_again() == seen.tag).then_some(seen)
+    pub(super) fn read_bucket(&self, tag: Tag) -> Option<Seen> {
+        let seen = self.mark_after(tag);
+        (seen.has_bucket() && self.tag_again() == tag).then_some(seen)
     }
 
     /// Replaces the mark with one that holds no more tokens (T2).
     #[inline(always)]
     pub(super) fn charge(&self, seen: Seen, mark: Mark) -> Step {
-        self.replace(seen, seen.word_for(mark))?;
+        self.replace(seen, word_of(mark, seen.tag))?;
         raced_unless(self.still_holds(seen.tag))
     }
 
     /// Replaces the mark with one that holds more tokens (T3).
+    #[inline(never)]
     pub(super) fn top_up(&self, seen: Seen, mark: Mark) -> Step {
         let _pin = self.pin(seen.tag)?;
-        self.replace(seen, seen.word_for(mark))
+        self.replace(seen, word_of(mark, seen.tag))
     }
 
     /// Gives a FRESH slot its first bucket. A FRESH word does not recur, so this needs no more care.
     #[inline]
     pub(super) fn fill(&self, seen: Seen, mark: Mark) -> Step {
-        self.replace(seen, seen.word_for(mark))
+        self.replace(seen, word_of(mark, seen.tag))
     }
 
     /// Makes a FRESH slot a note.
     pub(super) fn note(&self, seen: Seen) -> Step {
-        self.replace(seen, Mark::note(seen.tag.generation()).0)
+        self.replace(seen, word_of(Mark::NOTE, seen.tag))
     }
 
     /// Ends the generation of a slot that was seen live and unpinned (T3, T4).
     #[inline]
-    pub(super) fn vacate(&self, seen: Seen) -> Step {
-        let _pin = self.pin(seen.tag)?;
-        self.replace(seen, Mark::fresh(seen.tag.next_generation()).0)
+    pub(super) fn vacate(&self, seen: Seen) -> Step<Vacancy<'_>> {
+        let pin = Some(self.pin(seen.tag)?);
+        self.replace(seen, word_of(Mark::NONE, seen.tag.next()))?;
+        Ok(Vacancy { slot: self, tag: seen.tag, pin })
     }
 
-    /// Gives a vacant slot to `key`, unless its tag has changed (T5).
+    /// For a slot that was seen vacant, with this tag.
     #[inline]
-    pub(super) fn occupy(&self, old: Tag, key: KeyHash) -> Step<Seen> {
-        let new = old.handed_to(key);
-        // Release pairs with `tag`.
-        raced_unless(self.tag.compare_exchange(old.0, new.0, Release, Relaxed).is_ok())?;
-        Ok(Seen::fresh(new))
+    pub(super) fn vacancy(&self, tag: Tag) -> Vacancy<'_> {
+        Vacancy { slot: self, tag, pin: None }
+    }
+
+    #[inline(always)]
+    fn mark_after(&self, tag: Tag) -> Seen {
+        // Acquire pairs with `replace`: its writer's tag, floor, line and time are visible (C4).
+        Seen::new(tag, self.word.load(Acquire))
     }
 
     #[inline(always)]
     fn replace(&self, old: Seen, new: u64) -> Step {
-        // Release pairs with `glance`. Acquire pairs with this same CAS in a later generation,
+        let old = word_of(old.mark, old.tag);
+        // Release pairs with `mark_after`. Acquire pairs with this same CAS in a later generation,
         // whose tag `still_holds` must then see.
-        raced_unless(self.word.compare_exchange(old.word, new, AcqRel, Relaxed).is_ok())
+        raced_unless(self.word.compare_exchange(old, new, AcqRel, Relaxed).is_ok())
     }
 
     /// Whether a mark just accessed, with the generation bits of `tag`, was really that tag's.
@@ -184,6 +176,28 @@ impl Slot {
 #[inline]
 fn reused_too_seldom_to_repeat(now: Tag, then: Tag) -> bool {
     now.reuses_since(then) < GENERATIONS
+}
+
+/// A vacant slot. The thread that vacated it still has its pin, to give up in the same CAS that
+/// occupies.
+pub(super) struct Vacancy<'a> {
+    slot: &'a Slot,
+    /// Without that pin.
+    tag: Tag,
+    pin: Option<Pin<'a>>,
+}
+
+impl<'a> Vacancy<'a> {
+    /// Gives the slot to `key`, unless its tag has changed (T5).
+    #[inline(always)]
+    pub(super) fn occupy(self, key: KeyHash) -> Step<(&'a Slot, Seen)> {
+        let Self { slot, tag, pin } = self;
+        let (old, new) = (tag.0 + PIN * u64::from(pin.is_some()), tag.handed_to(key));
+        // Release pairs with `Slot::tag`, and with `Slot::pin` as `Pin::drop` does.
+        raced_unless(slot.tag.compare_exchange(old, new.0, Release, Relaxed).is_ok())?;
+        core::mem::forget(pin);
+        Ok((slot, Seen { tag: new, mark: Mark::NONE }))
+    }
 }
 
 struct Pin<'a>(&'a AtomicU64);

@@ -1,19 +1,28 @@
 //! A key's hash, and the word that says which key a slot belongs to. Nothing here is atomic.
 //!
 //! ```text
-//!  63      58 57             40 39              0
-//! | pins (6) | generation (18) | hash bits (40) |
+//!  63             46 45     40 39              0
+//! | generation (18) | pins (6) | hash bits (40) |
 //! ```
+
+use crate::raw::mark::SALT_UNIT;
+use crate::sync::size;
 
 /// A tag keeps bits 17 to 56 of a hash. With the shard they give its top 47, at any capacity from
 /// 128 shards up, which is what lets a snapshot move to a larger table.
 const FIRST_KEPT_BIT: u32 = 17;
 const HASH_BITS: u32 = 40;
 pub(super) const GENERATION_BITS: u32 = 18;
-const PIN_BITS: u32 = u64::BITS - GENERATION_BITS - HASH_BITS;
 const HASH_MASK: u64 = (1 << HASH_BITS) - 1;
 pub(super) const GENERATION_MASK: u64 = (1 << GENERATION_BITS) - 1;
-pub(super) const PIN: u64 = 1 << (HASH_BITS + GENERATION_BITS);
+pub(super) const PIN: u64 = 1 << HASH_BITS;
+const GENERATION: u64 = 1 << (u64::BITS - GENERATION_BITS);
+const PINS: u64 = GENERATION - PIN;
+/// An odd count of units, and no round number of tokens. Under loom, four generations are one step
+/// apart, so that a model can arrange a match.
+const SALT: u64 = size(0x13c6_ef35, 1) as u64 * SALT_UNIT;
+
+const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// All that the limiter ever knows of a key. Its top bits choose the shard, and the lowest of those
 /// in the tag choose the home.
@@ -25,9 +34,17 @@ impl KeyHash {
     /// undone, so nothing is lost. Snapshots hold the result, so this must never change.
     #[inline]
     pub(crate) fn new(hash: u64) -> Self {
-        const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
-        let upwards = hash.wrapping_mul(ODD);
-        Self((upwards ^ (upwards >> 32)).wrapping_mul(ODD))
+        Self(fold(hash.wrapping_mul(SPREAD)).wrapping_mul(SPREAD))
+    }
+
+    /// What `new` turns into `hash`. A hasher that needs no spreading returns this, and the
+    /// compiler then drops both.
+    #[cfg(feature = "ahash")]
+    #[inline]
+    pub(crate) fn unspread(hash: u64) -> u64 {
+        const INVERSE: u64 = 0xf1de_83e1_9937_733d;
+        const _: () = assert!(SPREAD.wrapping_mul(INVERSE) == 1);
+        fold(hash.wrapping_mul(INVERSE)).wrapping_mul(INVERSE)
     }
 
     #[cfg(any(feature = "snapshot", feature = "std"))]
@@ -47,7 +64,7 @@ impl KeyHash {
 
     #[inline]
     pub(super) fn home_of(self, homes: usize) -> usize {
-        (usize::from(self.kept() as u16) * homes) >> 16
+        Tag(self.kept()).home_of(homes)
     }
 
     /// The tag's bits, under some that the tag has no room for.
@@ -55,6 +72,12 @@ impl KeyHash {
     fn kept(self) -> u64 {
         self.0 >> FIRST_KEPT_BIT
     }
+}
+
+/// Its own inverse.
+#[inline]
+fn fold(bits: u64) -> u64 {
+    bits ^ (bits >> 32)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,20 +96,26 @@ impl Tag {
     }
 
     #[inline]
-    pub(super) fn generation(self) -> u64 {
-        (self.0 >> HASH_BITS) & GENERATION_MASK
+    pub(super) fn home_of(self, homes: usize) -> usize {
+        (usize::from(self.0 as u16) * homes) >> 16
     }
 
-    /// What this owner's marks are stored with, so that equal buckets of two owners are not equal
-    /// words (T2). It leaves a mark's flags as they are.
+    #[inline]
+    pub(super) fn generation(self) -> u64 {
+        self.0 / GENERATION
+    }
+
+    /// What this generation's marks are stored with, so that equal buckets of two owners are not
+    /// equal words (T2).
     #[inline]
     pub(super) fn salt(self) -> u64 {
-        self.0 << PIN_BITS
+        self.generation() * SALT
     }
 
+    /// The same owner and pins, in the next generation.
     #[inline]
-    pub(super) fn next_generation(self) -> u64 {
-        (self.generation() + 1) & GENERATION_MASK
+    pub(super) fn next(self) -> Self {
+        Self(self.0.wrapping_add(GENERATION))
     }
 
     /// How many times the slot has changed hands since it held `earlier`.
@@ -97,13 +126,13 @@ impl Tag {
 
     #[inline]
     pub(super) fn is_pinned(self) -> bool {
-        self.0 >= PIN
+        self.0 & PINS != 0
     }
 
     /// `None` if the count of pins is at its limit.
     #[inline]
     pub(super) fn pinned(self) -> Option<Self> {
-        self.0.checked_add(PIN).map(Self)
+        (self.0 & PINS != PINS).then(|| Self(self.0 + PIN))
     }
 
     /// A hash that this tag names, whose other bits are zero.
@@ -115,19 +144,19 @@ impl Tag {
     /// The next generation's tag. Pins stay with the slot, not the key.
     #[inline]
     pub(super) fn handed_to(self, key: KeyHash) -> Self {
-        Self(self.0 / PIN * PIN + (self.next_generation() << HASH_BITS) + (key.kept() & HASH_MASK))
+        Self((self.next().0 & !HASH_MASK) + (key.kept() & HASH_MASK))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::raw::mark::STEP;
+    use crate::raw::mark::{GENERATIONS, Mark};
 
     #[test]
     fn a_tag_keeps_its_pins_when_its_generation_comes_round() {
         let (key, other) = (KeyHash::new(1), KeyHash::new(2));
-        let last = Tag(GENERATION_MASK << HASH_BITS).pinned().unwrap();
+        let last = Tag(GENERATION_MASK * GENERATION).pinned().unwrap();
         let first = last.handed_to(key);
         assert!(
             first.is_pinned() && first.names(key) && first.may_name(key) && !first.names(other)
@@ -137,10 +166,24 @@ mod tests {
     }
 
     #[test]
-    fn a_salt_changes_with_the_owner_and_not_with_a_pin() {
-        let tag = Tag(0).handed_to(KeyHash::new(1));
-        assert_eq!(tag.salt(), tag.pinned().unwrap().salt());
-        assert_ne!(tag.salt(), tag.handed_to(KeyHash::new(1)).salt());
-        assert_eq!(Tag(u64::MAX).salt() % STEP as u64, 0);
+    fn a_word_of_one_of_the_next_generations_is_stray_and_none_is_the_same() {
+        for tag in [Tag(0), Tag((GENERATION_MASK - 1) * GENERATION)] {
+            assert_eq!(tag.salt(), tag.pinned().unwrap().salt());
+            let mut later = tag;
+            for reuses in 1..100 {
+                later = later.next();
+                let mark = Mark::NONE.salted(later.salt()).salted(tag.salt());
+                assert_eq!(mark.is_stray(), reuses % GENERATIONS != 0);
+                assert_ne!(mark, Mark::NONE);
+            }
+        }
+    }
+
+    #[cfg(feature = "ahash")]
+    #[test]
+    fn a_hash_that_was_unspread_comes_out_as_it_was() {
+        for hash in [0, 1, 1 << 52, 0x0123_4567_89ab_cdef, u64::MAX] {
+            assert_eq!(KeyHash::new(KeyHash::unspread(hash)).0, hash);
+        }
     }
 }

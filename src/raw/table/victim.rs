@@ -43,7 +43,7 @@ impl Shard {
         if near.age < enough || near.age == NOTE {
             return self.search(key, gauge, enough, HOMES);
         }
-        if near.age < NOTE && looks_around(near) {
+        if near.age < NOTE && one_in(LOOKS_AROUND, near.seen) {
             let idle = (near.age - gauge.full_age).saturating_mul(MUCH_LONGER);
             let enough = gauge.full_age.saturating_add(idle);
             let far = self.search(key, gauge, enough, HOMES_AROUND);
@@ -105,6 +105,6 @@ impl Shard {
 
 /// As good as random, and the same whatever requests were refused in between.
 #[inline]
-fn looks_around(victim: Victim) -> bool {
-    victim.seen.mark().position().wrapping_mul(0x9e37_79b9_7f4a_7c15) < u64::MAX / LOOKS_AROUND
+pub(super) fn one_in(count: u64, seen: Seen) -> bool {
+    seen.mark().position().wrapping_mul(0x9e37_79b9_7f4a_7c15) <= u64::MAX / count
 }

@@ -105,9 +105,12 @@ impl Engine {
             }
             (delay <= max_wait).then_some(delay).ok_or(Unbooked::TimedOut)
         };
-        let visit = self.visit_now(key, clock, &|now, bucket| {
-            delay(now, bucket.level).ok().map(|_| now.gauge.spend(bucket, cost))
-        });
+        let visit = match self.hit(key, cost, self.credit.version(), self.credit.stamp(clock)) {
+            Ok(granted) if granted.after.is_some() => granted,
+            _ => self.visit_now(key, clock, &|now, bucket| {
+                delay(now, bucket.level).ok().map(|_| now.gauge.spend(bucket, cost))
+            }),
+        };
         if visit.reading.unlimited {
             return (Ok(Turn::free(key)), visit);
         }
