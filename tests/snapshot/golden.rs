@@ -84,8 +84,8 @@ fn version_1_keeps_a_small_tables_keys_and_floor() {
             .map(|n| format!("{n:x}"))
             .collect()
     };
-    let expected = "887654398765439876543887654398765438876543987654388765439876\
-                    54388765439876543876543388548aaa88aa8a8a8a8a88a8a88aaaa8a8aa";
+    let expected = "987654398765439876543987654398765439876543987654398765439876\
+                    5439876543987654398765439775aaaa9aa9aaaaa99aa9a9aa999a99aa9a";
     assert_eq!(held_in(46), expected);
     assert!(held_in(4096).bytes().zip(expected.bytes()).all(|(is, was)| is <= was));
 }

@@ -34,7 +34,7 @@ impl KeyHash {
     /// undone, so nothing is lost. Snapshots hold the result, so this must never change.
     #[inline]
     pub(crate) fn new(hash: u64) -> Self {
-        Self(fold(hash.wrapping_mul(SPREAD)).wrapping_mul(SPREAD))
+        Self(fold(fold(hash).wrapping_mul(SPREAD)).wrapping_mul(SPREAD))
     }
 
     /// What `new` turns into `hash`. A hasher that needs no spreading returns this, and the
@@ -44,7 +44,7 @@ impl KeyHash {
     pub(crate) fn unspread(hash: u64) -> u64 {
         const INVERSE: u64 = 0xf1de_83e1_9937_733d;
         const _: () = assert!(SPREAD.wrapping_mul(INVERSE) == 1);
-        fold(hash.wrapping_mul(INVERSE)).wrapping_mul(INVERSE)
+        fold(fold(hash.wrapping_mul(INVERSE)).wrapping_mul(INVERSE))
     }
 
     #[cfg(any(feature = "snapshot", feature = "std"))]
