@@ -40,7 +40,23 @@ impl Dialer {
             let client = Client::open(self.0.clone().set_addr(address))?;
             client.get_multiplexed_async_connection_with_config(&config).await
         };
-        let connection = within(CONNECT_TIMEOUT, connect).await.ok_or_else(|| timed_out(to))?;
-        connection.map_err(|error| explain(&error, to))
+        match within(CONNECT_TIMEOUT, connect).await {
+            Some(Ok(connection)) => Ok(connection),
+            Some(Err(error)) if error.is_connection_dropped() && !error.is_connection_refusal() => {
+                Err(self.with_hint(explain(&error, to)))
+            }
+            Some(Err(error)) => Err(explain(&error, to)),
+            None => Err(self.with_hint(timed_out(to))),
+        }
+    }
+
+    /// When only one side speaks TLS, the server hangs up or says nothing, as in an outage.
+    pub(super) fn with_hint(&self, error: Error) -> Error {
+        let hint = match self.0.addr() {
+            ConnectionAddr::Tcp(..) => "if it wants TLS, the URL must start with rediss",
+            ConnectionAddr::TcpTls { .. } => "if it has no TLS, write redis in place of rediss",
+            _ => return error,
+        };
+        Error::new(error.kind(), format_args!("{error}; {hint}"))
     }
 }

@@ -73,7 +73,8 @@ impl Discovery {
         let votes = |layout: &&Layout| layouts.iter().filter(|other| other == layout).count();
         let Some(layout) = layouts.iter().max_by_key(votes) else {
             let worst = errors.into_iter().max_by_key(Error::is_lasting);
-            return Err(worst.unwrap_or_else(|| timed_out(&self.candidates[first])));
+            let silence = || self.target.dialer.with_hint(timed_out(&self.candidates[first]));
+            return Err(worst.unwrap_or_else(silence));
         };
         if !self.must_poll() {
             let primaries = layout.iter().map(|(_, address)| address);

@@ -56,6 +56,9 @@ pub(super) fn explain(error: &RedisError, from: &Address) -> Error {
                 format_args!("{from} refused the user name or the password"),
             );
         }
+        redis::ErrorKind::Parse | redis::ErrorKind::UnexpectedReturnType => {
+            return not_a_server(from);
+        }
         redis::ErrorKind::InvalidClientConfig => ErrorKind::InvalidSetting,
         redis::ErrorKind::Io if is_from_tls(error) => ErrorKind::Tls,
         redis::ErrorKind::Io => ErrorKind::Unavailable,
@@ -77,6 +80,10 @@ pub(super) fn explain(error: &RedisError, from: &Address) -> Error {
     Error::new(kind, format_args!("{from} {what}: {text}"))
 }
 
+pub(super) fn not_a_server(from: &Address) -> Error {
+    Error::new(ErrorKind::Rejected, format_args!("{from} does not answer as Valkey or Redis does"))
+}
+
 pub(super) fn timed_out(from: &Address) -> Error {
     Error::new(ErrorKind::TimedOut, format_args!("{from} did not answer in time"))
 }
@@ -89,25 +96,4 @@ fn is_from_tls(error: &RedisError) -> bool {
     }
     let cause = cause.downcast_ref::<io::Error>();
     cause.is_some_and(|cause| cause.kind() == io::ErrorKind::InvalidData)
-}
-
-/// Logs each change of one server's health, and no repeat.
-#[derive(Default)]
-pub(super) struct Health(Option<ErrorKind>);
-
-impl Health {
-    pub(super) fn failed(&mut self, error: &Error) {
-        if self.0.replace(error.kind()) == Some(error.kind()) {
-        } else if error.is_lasting() {
-            tracing::error!(%error, "the rate limiter cannot use a server until this is fixed");
-        } else {
-            tracing::warn!(%error, "the rate limiter cannot use a server for now");
-        }
-    }
-
-    pub(super) fn recovered(&mut self, server: impl std::fmt::Display) {
-        if self.0.take().is_some() {
-            tracing::info!(%server, "the rate limiter has a server back");
-        }
-    }
 }

@@ -10,7 +10,8 @@ use tokio::sync::watch;
 
 use super::address::Address;
 use super::discover::Discovery;
-use super::failure::{Health, timed_out};
+use super::failure::timed_out;
+use super::health::Health;
 use super::node::{Node, Settings};
 use super::slots::{self, Layout};
 use super::url::Target;

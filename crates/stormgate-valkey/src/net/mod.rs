@@ -1,7 +1,8 @@
 //! Connections, and which server holds which key.
 //!
 //! The `redis` crate gives one multiplexed connection to each server. Its cluster client is not
-//! used, since that sends a call again when a connection drops, which could charge twice.
+//! used, since that sends a call again when a connection drops, which could charge twice. With its
+//! retries off, it follows no redirect either.
 //!
 //! - **N1.** A call is sent again only after a reply that says it did not run: `NOSCRIPT`, `MOVED`
 //!   or `ASK`.
@@ -12,6 +13,7 @@ mod address;
 mod dial;
 mod discover;
 mod failure;
+mod health;
 mod link;
 mod map;
 mod node;

@@ -8,7 +8,8 @@ use tokio::sync::watch;
 
 use super::address::Address;
 use super::dial::{CONNECT_TIMEOUT, Dialer};
-use super::failure::{Failure, Health, explain, timed_out};
+use super::failure::{Failure, explain, timed_out};
+use super::health::Health;
 use super::link::Link;
 use super::wait::{Background, within};
 use crate::bucket::script::{Call, Operation};
@@ -78,6 +79,14 @@ struct Keeper {
     address: Address,
     settings: Arc<Settings>,
     state: watch::Sender<State>,
+}
+
+/// A limiter may outlive its runtime. Its calls must then fail at once, and not wait for nobody.
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        let error = "the tokio runtime on which the rate limiter was built has shut down";
+        self.state.send_replace(Some(Err(Error::setting(error))));
+    }
 }
 
 impl Keeper {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::address::Address;
 use super::dial::CONNECT_TIMEOUT;
-use super::failure::{Failure, explain, timed_out};
+use super::failure::{Failure, explain, not_a_server, timed_out};
 use super::map::Map;
 use super::node::Settings;
 use super::url::Target;
@@ -105,9 +105,7 @@ impl Router {
 }
 
 fn read(call: &Call<'_>, reply: &[u8], from: &Address) -> Result<Vec<(Outcome, Level)>, Error> {
-    let outcomes = call.read(reply).ok_or_else(|| {
-        Error::new(ErrorKind::Rejected, format_args!("{from} did not answer as the script does"))
-    })?;
+    let outcomes = call.read(reply).ok_or_else(|| not_a_server(from))?;
     let mut each = outcomes.iter().zip(call.operations);
     if each.all(|((outcome, _), (_, due))| *outcome == Outcome::Late && Instant::now() < *due) {
         // Nothing was late by our clock. The next connection reads the server's afresh.

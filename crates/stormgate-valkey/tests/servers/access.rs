@@ -28,6 +28,19 @@ async fn a_bad_setting_is_an_error_that_names_it() {
 }
 
 #[tokio::test]
+async fn the_port_of_some_other_service_is_an_error() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("redis://:hunter2@{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        let (mut client, _) = listener.accept()?;
+        std::io::Write::write_all(&mut client, b"HTTP/1.1 400 Bad Request\r\n\r\n")?;
+        std::io::copy(&mut client, &mut std::io::sink())
+    });
+    let error = refusal(&url).await;
+    assert!(error.to_string().ends_with("does not answer as Valkey or Redis does"), "{error}");
+}
+
+#[tokio::test]
 async fn debug_shows_no_key_secret_or_password() {
     let nobody = Server::down("requirepass hunter2");
     let builder = SharedLimiter::builder(nobody.url(), [171; 16], TEN);

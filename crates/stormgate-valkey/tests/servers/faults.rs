@@ -140,6 +140,16 @@ async fn a_server_that_takes_no_writes_is_down_and_its_return_tops_up_no_local_b
     }
 }
 
+#[test]
+#[ignore = "needs valkey-server"]
+fn a_limiter_that_outlives_its_runtime_says_so_and_limits_locally() {
+    let server = Server::up("");
+    let runtime = || tokio::runtime::Runtime::new().unwrap();
+    let limiter = runtime().block_on(replica(&server.url(), TEN));
+    assert!(limiter.status().unwrap_err().to_string().contains("runtime"));
+    assert_eq!(runtime().block_on(granted(&limiter, "key", 30)), 10);
+}
+
 /// Passes bytes to and from the server. Once armed, it cuts the connection at the script's reply.
 fn relay(server: &Server, armed: Arc<AtomicBool>) -> String {
     let (listener, address) = (TcpListener::bind("127.0.0.1:0").unwrap(), server.address());

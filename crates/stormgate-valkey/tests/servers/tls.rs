@@ -64,6 +64,21 @@ async fn a_client_certificate_reaches_sentinels_and_primaries() {
 }
 
 #[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn a_mix_up_of_redis_and_rediss_is_named() {
+    let port = Port::reserve();
+    let (server, ..) = secured(&port, "");
+    for (url, hint) in [
+        (format!("redis://:word@127.0.0.1:{}", port.number()), "if it wants TLS"),
+        (format!("rediss://{}#insecure", server.address()), "TLS"),
+    ] {
+        let outcome = builder(&url, TEN).connect().await.and_then(|limiter| limiter.status());
+        let error = outcome.unwrap_err();
+        assert!(error.to_string().contains(hint), "{error}");
+    }
+}
+
+#[tokio::test]
 async fn certificates_that_cannot_be_used_are_an_error() {
     let nobody = Server::down("");
     let secure = builder(&format!("rediss://{}", nobody.address()), TEN);
