@@ -87,9 +87,11 @@ async fn a_hung_primary_holds_up_only_its_own_keys_until_it_is_replaced() {
 
     // Or the whole cluster would refuse calls between the failure and the election.
     nodes.iter().for_each(|node| node.run("CONFIG SET cluster-require-full-coverage no"));
+    standby.run("CONFIG SET cluster-replica-no-failover yes");
     primary.hang();
     assert_eq!(served(&limiter, 0, 6).await, KEYS - its_keys);
     assert!(limiter.status().unwrap_err().to_string().contains(&primary.address()));
+    standby.run("CONFIG SET cluster-replica-no-failover no");
     let promoted = async || standby.ask::<String>("INFO").contains("role:master");
     eventually("the replica is promoted", PATIENCE, promoted).await;
     eventually("it is used", RECOVERY, async || served(&limiter, 0, 6).await == KEYS).await;

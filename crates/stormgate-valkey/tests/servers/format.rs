@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use stormgate_valkey::ErrorKind;
 
-use crate::server::Server;
+use crate::server::{PATIENCE, Server};
 use crate::*;
 
 /// The name of the key `"15550100"`, under the tests' secret.
@@ -43,7 +43,8 @@ async fn the_server_holds_only_a_keyed_hash_and_format_1() {
     assert_eq!((value.len(), &value[..5]), (37, [1, 7, 0, 0, 0].as_slice()));
 
     let other_prefix = builder(&server.url(), TEN).prefix("login:").connect().await.unwrap();
-    let other_secret = SharedLimiter::connect(server.url(), [7; 16], TEN).await.unwrap();
+    let other_secret = SharedLimiter::builder(server.url(), [7; 16], TEN).deadline(PATIENCE);
+    let other_secret = other_secret.connect().await.unwrap();
     assert_eq!(other_prefix.available("15550100").await, 10);
     assert_eq!(other_secret.available("15550100").await, 10);
 }

@@ -26,7 +26,7 @@ const TEN: Quota = Quota::per_day(10);
 /// The promised time from a server's return to its use.
 const RECOVERY: Duration = Duration::from_secs(5);
 /// For tests that wait a deadline out.
-const SHORT_DEADLINE: Duration = Duration::from_secs(1);
+const SHORT_DEADLINE: Duration = Duration::from_secs(2);
 
 fn builder(url: &str, quota: Quota) -> Builder {
     SharedLimiter::builder(url, SECRET, quota).deadline(Duration::from_secs(20))

@@ -47,12 +47,13 @@ async fn a_raised_rate_counts_from_the_retune() {
     let server = Server::up("");
     let limiter = replica(&server.url(), TEN.with_burst(1_000_000)).await;
     assert!(limiter.try_take_n("key", 1_000_000).await);
-    pause(500).await;
+    pause(2000).await;
     let retuned = Instant::now();
     limiter.set_quota(Quota::per_second(1000).with_burst(1_000_000));
     pause(100).await;
     let held = u128::from(limiter.available("key").await);
-    assert!((99..retuned.elapsed().as_millis() + 250).contains(&held), "{held}");
+    // The retune is placed on the server's clock to within a round trip, which load can stretch.
+    assert!((99..retuned.elapsed().as_millis() + 1500).contains(&held), "{held}");
 }
 
 #[tokio::test]

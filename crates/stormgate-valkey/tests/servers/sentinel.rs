@@ -77,7 +77,11 @@ async fn a_planned_failover_is_followed_though_the_old_primary_takes_writes() {
     let mut group = Group::start().await;
     let limiter = replica(&group.url(""), TEN).await;
     group.charge(&limiter).await;
-    group.sentinel.run("SENTINEL FAILOVER main");
+    // A sentinel declines while its news of the replica is old.
+    let mut order = redis::cmd("SENTINEL");
+    order.arg("FAILOVER").arg("main");
+    let begun = async || order.exec(&mut group.sentinel.connection()).is_ok();
+    eventually("the failover begins", PATIENCE, begun).await;
     group.promoted().await;
     let mut new_keys = 0..;
     let writes_there = async || {
