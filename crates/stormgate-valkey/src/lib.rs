@@ -12,6 +12,9 @@ mod key;
 mod limiter;
 mod net;
 
+#[doc = include_str!("../manual.md")]
+pub mod manual {}
+
 pub use builder::Builder;
 pub use counts::Counts;
 pub use decision::{Decision, Source};
