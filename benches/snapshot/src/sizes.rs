@@ -16,8 +16,8 @@ type Life = Limiter<DefaultClock, StableHasher>;
 
 pub fn print_table() {
     println!(
-        "| Keys in debt | A first take each | `snapshot` | `restore` | `save` | `load` \
-         | Bytes a key | Peak heap a key |"
+        "| Keys in debt | A first take each, ms | `snapshot`, ms | `restore`, ms | `save`, ms \
+         | `load`, ms | Bytes a key | Peak heap a key, bytes |"
     );
     println!("|--:|--:|--:|--:|--:|--:|--:|--:|");
     for (name, keys, rounds) in
