@@ -3,6 +3,7 @@
 
 mod oracle;
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use proptest::collection::vec;
@@ -10,18 +11,31 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use stormgate::Quota;
 
-proptest! {
-    #![proptest_config(ProptestConfig {
+fn config() -> ProptestConfig {
+    ProptestConfig {
         rng_seed: RngSeed::Fixed(0x5707),
         failure_persistence: None,
         cases: ProptestConfig::default().cases.max(2000),
         ..ProptestConfig::default()
-    })]
-
-    #[test]
-    fn every_answer_agrees_with_an_exact_bucket(records in vec(any::<[u8; oracle::RECORD]>(), 2..80)) {
-        oracle::check(records.as_flattened());
     }
+}
+
+/// `--nocapture` prints the share of operations in which G2 was loosened.
+#[test]
+fn every_answer_agrees_with_an_exact_bucket() {
+    let (operations, excused) = (Cell::new(0), Cell::new(0));
+    proptest!(config(), |(records in vec(any::<[u8; oracle::RECORD]>(), 2..80))| {
+        let coverage = oracle::check(records.as_flattened());
+        operations.set(operations.get() + coverage.operations);
+        excused.set(excused.get() + coverage.excused);
+    });
+    let share = 100.0 * excused.get() as f64 / operations.get() as f64;
+    println!("G2 was loosened in {share:.1}% of {} operations", operations.get());
+    assert!(share < 15.0);
+}
+
+proptest! {
+    #![proptest_config(config())]
 
     #[test]
     fn a_quota_prints_and_parses_back(tokens: u32, burst: u32, count in 1..=u64::MAX, shift in 0..64_u32, unit in 0..14_u32) {

@@ -5,6 +5,7 @@ use super::*;
 impl Run<'_> {
     pub(super) fn take(&mut self, key: u8, n: u32) -> bool {
         let granted = self.limiter.try_take_n(key, n);
+        self.allow_for_evictions(key);
         self.settle(key, n, granted);
         granted
     }
@@ -13,11 +14,14 @@ impl Run<'_> {
         let mut allowed = vec![false; keys.len()];
         let passed = self.limiter.try_take_batch(&keys, &mut allowed);
         assert_eq!(passed, allowed.iter().filter(|granted| **granted).count());
-        keys.into_iter().zip(allowed).for_each(|(key, granted)| self.settle(key, 1, granted));
+        self.settle_each(keys.into_iter().zip(allowed), |run, key, granted| {
+            run.settle(key, 1, granted)
+        });
     }
 
     pub(super) fn decide(&mut self, key: u8, n: u32) -> Decision {
         let decision = self.limiter.decide(key, n);
+        self.allow_for_evictions(key);
         self.settle(key, n, decision.is_allowed());
         self.check_held(key, decision.remaining());
         if decision.is_allowed() {
@@ -36,10 +40,7 @@ impl Run<'_> {
         if let Some(wait) = decision.retry_after() {
             self.check_wait(key, n, wait);
         }
-        let in_storm = self.model.visit(key).in_storm.replace(true);
-        if let (Some(in_storm), false) = (in_storm, self.overloaded) {
-            assert_eq!(decision.is_first_denial(), !in_storm, "one report for each storm");
-        }
+        self.check_report(key, decision.is_first_denial());
         decision
     }
 
@@ -47,20 +48,20 @@ impl Run<'_> {
         let wait =
             self.decide(key, n).retry_after().and_then(|wait| u64::try_from(wait.as_nanos()).ok());
         let Some(due) =
-            wait.filter(|wait| *wait > 0).and_then(|wait| self.clock.now.get().checked_add(wait))
+            wait.filter(|wait| *wait > 0).and_then(|wait| self.clock.now().checked_add(wait))
         else {
             return;
         };
-        self.clock.now.set(due - 1);
+        let (crowded, doubts) = (self.model.may_lack_room(), self.model.doubtful_passages);
+        self.clock.set(due - 1);
         if self.take(key, n) {
             // Where every slot has waiters, the quote is only an upper bound.
-            return assert!(self.overloaded, "granted before the quoted wait");
+            return assert!(crowded, "granted before the quoted wait");
         }
-        self.clock.now.set(due);
-        assert!(
-            self.take(key, n) || (self.overloaded && self.model.has_wrapped()),
-            "refused at the quoted wait"
-        );
+        self.clock.set(due);
+        let granted = self.take(key, n);
+        let excused = self.model.has_wrapped() || self.model.doubtful_passages > doubts;
+        assert!(granted || excused, "refused at the quoted wait");
     }
 
     pub(super) fn available(&mut self, key: u8) {
@@ -71,8 +72,10 @@ impl Run<'_> {
     pub(super) fn stack(&mut self, keys: [u8; 2], n: [u32; 2]) {
         let Err(refusal) = try_take_all([0, 1].map(|at| self.limiter.claim(keys[at], n[at])))
         else {
-            return (0..2).for_each(|at| self.settle(keys[at], n[at], true));
+            return self
+                .settle_each(keys.into_iter().zip(n), |run, key, n| run.settle(key, n, true));
         };
+        self.allow_for_evictions(keys[0]);
         let at = refusal.index();
         let needed = u64::from(n[at]) + if at == 1 && keys[0] == keys[1] { n[0].into() } else { 0 };
         let (least, _) = self.bounds(keys[at]).expect("refused while unlimited");
@@ -90,19 +93,24 @@ impl Run<'_> {
 
     pub(super) fn refund(&mut self, key: u8, n: u32) {
         self.limiter.refund(key, n);
+        self.allow_for_evictions(key);
         if let Some((least, most)) = self.bounds(key) {
             let unless_queued =
                 |held| if held < BigInt::ZERO { BigInt::ZERO } else { self.model.tokens(n) };
             self.model.add(key, &unless_queued(most), &unless_queued(least));
+            self.model.reuse_slot(key);
             self.model.visit(key).given_back = true;
         }
     }
 
     pub(super) fn reset(&mut self, key: u8) {
         self.limiter.reset(key);
+        self.allow_for_evictions(key);
         if self.bounds(key).is_some() {
             let plenty = self.model.tokens(u64::MAX);
-            self.model.add(key, &plenty, &plenty);
+            let surely = if self.model.may_lack_room() { &BigInt::ZERO } else { &plenty };
+            self.model.add(key, &plenty, surely);
+            self.model.reuse_slot(key);
             let bucket = self.model.visit(key);
             (bucket.given_back, bucket.in_storm) = (true, Some(false));
         }
@@ -130,6 +138,23 @@ impl Run<'_> {
         }
         let change = -self.model.tokens(n);
         self.model.add(key, &change, &change);
+        self.model.visit(key).may_be_evicted = false;
+        self.model.reuse_slot(key);
+    }
+
+    /// A storm is reported at most once, and always if the key is sure to have a slot.
+    fn check_report(&mut self, key: u8, reported: bool) {
+        let burst = self.model.burst.clone();
+        let bucket = self.model.visit(key);
+        let has_slot = bucket.most.held < burst && !bucket.may_be_evicted;
+        match bucket.in_storm {
+            Some(true) => assert!(!reported, "a storm was reported twice"),
+            Some(false) => assert!(reported || !has_slot, "a storm was not reported"),
+            None => {}
+        }
+        if reported || has_slot {
+            bucket.in_storm = Some(true);
+        }
     }
 
     fn check_held(&mut self, key: u8, held: u32) {

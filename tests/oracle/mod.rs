@@ -1,73 +1,85 @@
 //! Runs a script on a real limiter and holds every answer to the model. The property tests and
 //! the fuzz target share it.
 
+mod calls;
+mod crowding;
+mod hashers;
+mod lifetime;
 mod model;
 mod script;
+mod timeline;
+mod waits;
 
-use std::cell::Cell;
 use std::time::Duration;
 
+use crowding::CAPACITY;
+use hashers::Scheme;
 use model::Model;
 use num_bigint::BigInt;
 pub use script::RECORD;
-use script::{Dice, KEYS, Op, Terms};
+use script::{Dice, KEYS, Op, Step, Terms};
 use stormgate::{
-    Allocate, Clock, Decision, DefaultHasher, Limiter, Quota, Reservation, WaitError, WaitLimits,
-    WhenFull, try_take_all,
+    Allocate, Decision, Limiter, Quota, Reservation, WaitError, WaitLimits, WhenFull, try_take_all,
 };
+use timeline::Timeline;
 
-/// One shard.
-const CAPACITY: usize = 23;
+/// How much of a script held the limiter to the whole of G2.
+#[derive(Default)]
+pub struct Coverage {
+    pub operations: usize,
+    /// Those during which a key was allowed to be short for another's debt, a wrap or a jump of the clock.
+    pub excused: usize,
+}
 
 /// Panics if the limiter breaks a guarantee. The first record is the set-up, and each of the rest
 /// one operation. Set `ORACLE_TRACE` to see them.
-pub fn check(bytes: &[u8]) {
+pub fn check(bytes: &[u8]) -> Coverage {
+    let mut coverage = Coverage::default();
     let mut records = bytes.chunks(RECORD).map(Dice);
-    let Some(mut setup) = records.next() else { return };
-    let (mode, terms) = (setup.byte(), setup.terms());
-    let Some(start) = records.next().map(|mut dice| dice.time()) else { return };
+    let Some(mut setup) = records.next() else { return coverage };
+    let (mode, terms, scheme) = (setup.byte(), setup.terms(), setup.scheme());
+    let Some(start) = records.next().map(|mut dice| dice.time()) else { return coverage };
     let (floods, forgive, on_first_use) = (mode & 1 != 0, mode & 14 == 14, mode & 16 != 0);
 
-    let mut burst = terms.burst;
-    let decode = |mut dice: Dice<'_>| {
-        let op = dice.op(burst, floods);
-        if let Op::Retune(Some(terms)) = op {
-            burst = terms.burst;
-        }
-        op
-    };
-    let ops: Vec<Op> = records.take(100).map(decode).collect();
-    let periods = ops
-        .iter()
-        .filter_map(|op| if let Op::Retune(Some(terms)) = op { Some(terms.period) } else { None });
+    let steps = script::decode(records.take(100), terms.burst, floods);
+    let periods = steps.iter().filter_map(|step| {
+        if let Op::Retune(Some(terms)) = step.op { Some(terms.period) } else { None }
+    });
 
-    let clock = WatchedClock { now: Cell::new(start), latest_read: Cell::new(0) };
+    let clock = Timeline::default();
+    clock.set(start);
     let builder = Limiter::builder(quota(Some(terms)))
         .capacity(CAPACITY)
         .when_full(if forgive { WhenFull::Forgive } else { WhenFull::Inherit })
         .allocate(if on_first_use { Allocate::OnFirstUse } else { Allocate::UpFront });
-    let limiter = builder
-        .clock(&clock)
-        .hasher(DefaultHasher::with_seed([mode.into(), 1, 2, 3]))
-        .build()
-        .unwrap();
+    let limiter = builder.clock(&clock).hasher(scheme).build().unwrap();
     let mut run = Run {
         limiter: &limiter,
         clock: &clock,
         model: Model::new(terms, periods),
         forgive,
-        overloaded: false,
+        evictions: 0,
         tickets: Vec::new(),
         serial: 0,
         retuned_at: 0,
         counts: [0; 5],
     };
     let trace = std::env::var_os("ORACLE_TRACE").is_some();
-    for op in ops.into_iter().chain((0..4).map(|key| Op::Available { key })) {
-        if trace {
-            eprintln!("at {} under {}: {op:?}", clock.now.get(), limiter.quota());
+    if trace {
+        eprintln!("== {scheme:?}, forgive: {forgive}, on first use: {on_first_use}");
+    }
+    let last_looks = (0..4).map(|key| Step { recovers: key == 3, op: Op::Available { key } });
+    for Step { recovers, op } in steps.into_iter().chain(last_looks) {
+        if recovers && run.is_excused() {
+            run.refill();
         }
+        if trace {
+            eprintln!("at {} under {}: {op:?}", clock.now(), limiter.quota());
+        }
+        let excused_before = run.is_excused();
         run.step(op);
+        coverage.operations += 1;
+        coverage.excused += usize::from(excused_before || run.is_excused());
     }
     let stats = limiter.stats();
     assert_eq!(
@@ -75,6 +87,7 @@ pub fn check(bytes: &[u8]) {
         run.counts,
         "G6"
     );
+    coverage
 }
 
 fn quota(terms: Option<Terms>) -> Quota {
@@ -85,18 +98,6 @@ fn quota(terms: Option<Terms>) -> Quota {
     })
 }
 
-struct WatchedClock {
-    now: Cell<u64>,
-    latest_read: Cell<u64>,
-}
-
-impl Clock for WatchedClock {
-    fn now_nanos(&self) -> u64 {
-        self.latest_read.set(self.latest_read.get().max(self.now.get()));
-        self.now.get()
-    }
-}
-
 struct Ticket<'a> {
     reservation: Reservation<'a>,
     key: u8,
@@ -105,12 +106,12 @@ struct Ticket<'a> {
 }
 
 struct Run<'a> {
-    limiter: &'a Limiter<&'a WatchedClock>,
-    clock: &'a WatchedClock,
+    limiter: &'a Limiter<&'a Timeline, Scheme>,
+    clock: &'a Timeline,
     model: Model,
     forgive: bool,
-    /// From then on G2 no longer applies, and under `Forgive` neither does G1.
-    overloaded: bool,
+    /// The evictions in debt that the model has allowed for.
+    evictions: u64,
     tickets: Vec<Ticket<'a>>,
     /// Numbers the operations.
     serial: usize,
@@ -118,9 +119,6 @@ struct Run<'a> {
     /// Allowed, delayed, denied, queue full and timed out.
     counts: [u64; 5],
 }
-
-mod calls;
-mod waits;
 
 impl Run<'_> {
     fn step(&mut self, op: Op) {
@@ -151,14 +149,54 @@ impl Run<'_> {
             Op::AdvanceToWrap { phase, short } => {
                 self.advance_by_credit(self.model.credit_until(phase) - self.model.tokens(short))
             }
-            Op::StepBack { nanos } => {
-                self.clock.now.set(self.clock.now.get().saturating_sub(nanos))
-            }
+            Op::StepBack { nanos } => self.clock.set(self.clock.now().saturating_sub(nanos)),
+            Op::Restart { at } => self.clock.set(at.min(self.clock.now())),
+            Op::Return { late } => self.advance(self.clock.last_fall().saturating_add(late)),
         }
     }
 
+    fn is_excused(&self) -> bool {
+        self.model.is_in_arrears() || (self.model.terms.is_some() && self.model.may_lack_room())
+    }
+
+    /// Lets every debt run out. A spell of no limit does it where time cannot.
+    fn refill(&mut self) {
+        self.serial += 1;
+        let lowest = self.model.keys.iter().map(|key| &key.least.held).min().unwrap();
+        let owed = &self.model.burst - lowest.min(&self.model.floor.held);
+        self.advance_by_credit(owed + self.model.grains_refill());
+        self.available(0);
+        if self.is_excused() {
+            let terms = self.model.terms;
+            self.retune(None);
+            self.retune(terms);
+        }
+    }
+
+    /// Allows for the evictions of the last call, before its `keys` are settled one by one.
+    fn settle_each<T>(
+        &mut self,
+        keys: impl IntoIterator<Item = (u8, T)>,
+        mut settle: impl FnMut(&mut Self, u8, T),
+    ) {
+        let evictions = self.limiter.counts().evicted_in_debt;
+        let evicted = std::mem::replace(&mut self.evictions, evictions) != evictions;
+        let mut explained = false;
+        for (key, outcome) in keys {
+            self.catch_up();
+            explained |= evicted && self.model.evict_in_debt(self.forgive);
+            settle(self, key, outcome);
+        }
+        assert_eq!(evicted, explained, "G2: evicted a key in debt, below the capacity");
+    }
+
+    /// The same, for a call on one key.
+    fn allow_for_evictions(&mut self, key: u8) {
+        self.settle_each([(key, ())], |_, _, ()| ());
+    }
+
     fn advance(&self, nanos: u64) {
-        self.clock.now.set(self.clock.now.get().saturating_add(nanos));
+        self.clock.set(self.clock.now().saturating_add(nanos));
     }
 
     fn advance_by_credit(&self, credit: BigInt) {
@@ -174,15 +212,12 @@ impl Run<'_> {
         self.limiter.set_quota(quota(terms));
         assert_eq!(self.limiter.quota(), quota(terms));
         self.catch_up();
-        self.model.retune(terms, self.clock.now.get());
+        self.model.retune(terms, self.clock.behind());
         self.retuned_at = self.serial;
     }
 
     fn catch_up(&mut self) {
-        self.model.catch_up(self.clock.latest_read.get(), self.clock.now.get());
-        // Once slots have been reused there is a floor, which a wrap may find short too.
-        let floor_may_alias = self.model.keys_ever_used() > CAPACITY && self.model.has_wrapped();
-        self.overloaded |= floor_may_alias || self.model.keys_short_of_full() > CAPACITY;
+        self.model.catch_up(self.clock.passage(), self.clock.behind());
     }
 
     /// The least and the most that the key may hold now; `None` while unlimited.
@@ -190,14 +225,12 @@ impl Run<'_> {
         self.catch_up();
         self.model.terms?;
         let bucket = self.model.visit(key);
-        let (mut least, mut most) = (bucket.least.held.clone(), bucket.most.held.clone());
-        least -= &self.model.doubt;
-        if self.overloaded {
-            least = -self.model.tokens(1_u64 << 35);
-            if self.forgive {
-                most = self.model.burst.clone();
-            }
+        let (least, most) = (bucket.least.held.clone(), bucket.most.held.clone());
+        if self.model.may_lack_room() {
+            // It is quoted the shortest queue, which is no longer than the longest.
+            let deepest = self.model.keys.iter().map(|key| &key.least.held).min().unwrap();
+            return Some((deepest - &self.model.doubt, most));
         }
-        Some((least, most))
+        Some((least - &self.model.doubt, most))
     }
 }

@@ -8,10 +8,10 @@
 use num_bigint::BigInt;
 
 use super::script::{KEYS, Terms};
+use super::timeline::Passage;
 
 /// How much refill a step back may hide, in nanoseconds.
 const GRAIN: u64 = 1 << 16;
-const WRAP: u64 = 1 << 44;
 
 #[derive(Clone)]
 pub struct Bound {
@@ -24,7 +24,17 @@ impl Bound {
     pub fn add(&mut self, amount: &BigInt, burst: &BigInt) {
         self.held += amount;
         if self.held >= *burst {
-            *self = Self { held: burst.clone(), rounded: false };
+            self.fill(burst);
+        }
+    }
+
+    fn fill(&mut self, burst: &BigInt) {
+        *self = Self { held: burst.clone(), rounded: false };
+    }
+
+    pub fn lower(&mut self, level: &BigInt) {
+        if *level < self.held {
+            *self = Self { held: level.clone(), rounded: false };
         }
     }
 
@@ -48,8 +58,12 @@ pub struct Key {
     pub line: Vec<usize>,
     /// After a refund or reset, a cancel may count as a refund too.
     pub given_back: bool,
-    /// The credit issued at each call that may have written its mark.
-    touched_at: Vec<BigInt>,
+    /// Whether any call has named it.
+    pub used: bool,
+    /// Whether it may have lost its slot, or its mark's meaning, since it last paid.
+    pub may_be_evicted: bool,
+    /// Whether a jump of the clock may have cost it refill since it was last full.
+    pub may_be_unpaid: bool,
 }
 
 pub struct Model {
@@ -59,12 +73,25 @@ pub struct Model {
     pub burst: BigInt,
     /// Per nanosecond.
     pub rate: BigInt,
-    /// The latest time that the limiter has read.
-    pub time: u64,
+    /// The most credit that can have been issued.
     pub issued: BigInt,
-    /// The refill that is hidden because the clock is behind `time`.
+    /// How much of it may not have been.
+    pub unsure: BigInt,
+    /// The most time that the limiter can have counted.
+    pub age: u64,
+    /// The furthest that any key may have been below empty.
+    pub longest_queue: BigInt,
+    /// How many times the clock went on and a bucket was not sure of its refill.
+    pub doubtful_passages: usize,
+    /// The refill that is hidden because the clock is behind its latest reading.
     pub doubt: BigInt,
     pub keys: Vec<Key>,
+    /// The least that a key with no slot may hold.
+    pub floor: Bound,
+    /// Whether an overload or a wrap has lowered `floor` since it was last full.
+    pub arrears: bool,
+    /// `issued` and `unsure` at each call that may have written a mark.
+    pub written_at: Vec<(BigInt, BigInt)>,
 }
 
 impl Model {
@@ -74,23 +101,31 @@ impl Model {
         let full = Bound { held: burst.clone(), rounded: false };
         let key = Key {
             most: full.clone(),
-            least: full,
+            least: full.clone(),
             in_storm: Some(false),
             line: vec![],
             given_back: false,
-            touched_at: vec![],
+            used: false,
+            may_be_evicted: false,
+            may_be_unpaid: false,
         };
         let rate = &token * terms.tokens / terms.period;
-        let (issued, doubt) = Default::default();
+        let (issued, unsure, doubt) = Default::default();
         Self {
             token,
             terms: Some(terms),
             burst,
             rate,
-            time: 0,
             issued,
+            unsure,
+            age: 0,
+            longest_queue: BigInt::ZERO,
+            doubtful_passages: 0,
             doubt,
             keys: vec![key; KEYS.into()],
+            floor: full,
+            arrears: false,
+            written_at: vec![],
         }
     }
 
@@ -106,56 +141,48 @@ impl Model {
         (amount / &self.token).try_into().unwrap_or(0)
     }
 
-    pub fn has_wrapped(&self) -> bool {
-        self.issued >= self.tokens(WRAP / 2)
-    }
-
-    /// The credit still to come before it reaches `phase` of its cycle.
-    pub fn credit_until(&self, phase: u64) -> BigInt {
-        (self.tokens(WRAP + phase) - &self.issued % self.tokens(WRAP)) % self.tokens(WRAP)
-    }
-
-    pub fn keys_short_of_full(&self) -> usize {
-        self.keys.iter().filter(|key| key.least.held < self.burst).count()
-    }
-
-    pub fn keys_ever_used(&self) -> usize {
-        self.keys.iter().filter(|key| !key.touched_at.is_empty()).count()
-    }
-
-    /// `latest` is the latest time that the limiter has read, and `now` what the clock says.
-    pub fn catch_up(&mut self, latest: u64, now: u64) {
-        let refill = &self.rate * (latest - self.time);
+    /// Refills for the time that the limiter has read. The clock is now `behind` its latest reading.
+    pub fn catch_up(&mut self, passage: Passage, behind: u64) {
+        if passage.moved {
+            // What a step back hides, a new origin never gives back.
+            let lost = -self.grains_refill();
+            self.keys.iter_mut().for_each(|key| key.least.held += &lost);
+            self.floor.held += &lost;
+            self.unsure -= lost;
+        }
+        let refill = &self.rate * passage.nanos;
+        let due = self.grow_older(&passage);
+        let is_doubtful = due.until_full || due.credit < refill;
+        self.doubtful_passages += usize::from(is_doubtful);
+        let sure_refill =
+            if due.until_full { due.credit.min(self.burst.clone()) } else { due.credit };
         let (up, down) = (self.rounding(), -self.rounding());
         for key in &mut self.keys {
             key.most.refill(&refill, &up, &self.burst);
-            key.least.refill(&refill, &down, &self.burst);
+            key.least.refill(&sure_refill, &down, &self.burst);
+            key.may_be_unpaid =
+                (key.may_be_unpaid || is_doubtful) && key.least.held < key.most.held;
             if key.most.held == self.burst && key.in_storm == Some(true) {
                 key.in_storm = None;
             }
         }
-        self.time = latest;
-        self.issued += refill;
-        self.doubt = self.hidden_refill(now);
+        self.floor.refill(&sure_refill, &down, &self.burst);
+        self.arrears &= self.floor.held < self.burst;
+        self.doubt = self.hidden_refill(behind);
+        if refill > BigInt::ZERO {
+            self.unsure += (&due.issued - sure_refill).max(BigInt::ZERO);
+            self.issued += due.issued;
+            self.allow_for_wraps();
+        }
     }
 
     /// The key, as a call finds it.
     pub fn visit(&mut self, key: u8) -> &mut Key {
-        let (wrap, margin, deepest) =
-            (self.tokens(WRAP), self.tokens(WRAP / 16), self.tokens(1_u64 << 35));
+        if self.written_at.last().is_none_or(|(issued, _)| *issued != self.issued) {
+            self.written_at.push((self.issued.clone(), self.unsure.clone()));
+        }
         let key = &mut self.keys[usize::from(key)];
-        // Left alone for about a whole number of wraps, it may be found short.
-        let aliased = key
-            .touched_at
-            .iter()
-            .map(|then| &self.issued - then + &margin)
-            .any(|age| age >= wrap && age % &wrap < &margin * 2);
-        if aliased {
-            (key.least.held, key.in_storm) = (-deepest, None);
-        }
-        if key.touched_at.last() != Some(&self.issued) {
-            key.touched_at.push(self.issued.clone());
-        }
+        key.used = true;
         key
     }
 
@@ -165,31 +192,43 @@ impl Model {
         // What is hidden now comes back as the clock catches up.
         key.most.add(&(most + &self.doubt), &self.burst);
         key.least.add(least, &self.burst);
+        self.longest_queue = (&self.longest_queue).max(&-&key.least.held).clone();
     }
 
-    pub fn retune(&mut self, terms: Option<Terms>, now: u64) {
+    pub fn retune(&mut self, terms: Option<Terms>, behind: u64) {
         let (old_burst, was_unlimited) = (self.burst.clone(), self.terms.is_none());
         self.terms = terms;
         self.burst = self.tokens(terms.map_or(0, |terms| terms.burst));
         self.rate = terms.map_or(BigInt::ZERO, |terms| &self.token * terms.tokens / terms.period);
-        let (lost, gained) = (-&self.doubt, self.hidden_refill(now));
+        let (lost, gained) = (-&self.doubt, self.hidden_refill(behind));
         if was_unlimited {
             self.issued += &self.burst;
         }
         for key in &mut self.keys {
             if was_unlimited || key.most.held == old_burst {
-                key.most.held = self.burst.clone();
+                key.most.fill(&self.burst);
             }
             if was_unlimited {
-                key.least.held = self.burst.clone();
+                key.least.fill(&self.burst);
+                key.may_be_unpaid = false;
             }
             key.most.add(&gained, &self.burst);
             key.least.add(&lost, &self.burst);
         }
+        if was_unlimited {
+            self.floor.fill(&self.burst);
+        }
+        self.floor.add(&lost, &self.burst);
+        self.arrears &= self.floor.held < self.burst;
+        self.allow_for_wraps();
     }
 
-    fn hidden_refill(&self, now: u64) -> BigInt {
-        let behind = self.time.saturating_sub(now).min(GRAIN);
+    pub fn grains_refill(&self) -> BigInt {
+        &self.rate * GRAIN + self.rounding()
+    }
+
+    fn hidden_refill(&self, behind: u64) -> BigInt {
+        let behind = behind.min(GRAIN);
         if behind == 0 { BigInt::ZERO } else { &self.rate * behind + self.rounding() }
     }
 }

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-pub const RECORD: usize = 24;
+use super::hashers::Scheme;
+use super::timeline::{BLUR, RESTART};
+
+pub const RECORD: usize = 28;
 pub const KEYS: u8 = 96;
 const YEAR: u64 = 365 * 86_400 * SECOND;
 pub const SECOND: u64 = 1_000_000_000;
@@ -80,6 +83,38 @@ pub enum Op {
     StepBack {
         nanos: u64,
     },
+    /// Sets the clock to `at`, if that is earlier.
+    Restart {
+        at: u64,
+    },
+    /// Leaps back to the origin that the clock last left, where `late` has passed.
+    Return {
+        late: u64,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub struct Step {
+    /// Whether any debt that loosens G2 is first left to run out, so that most of a script is held
+    /// to the whole of it.
+    pub recovers: bool,
+    pub op: Op,
+}
+
+/// Amounts follow the burst in force.
+pub fn decode<'a>(
+    records: impl Iterator<Item = Dice<'a>>,
+    mut burst: u32,
+    floods: bool,
+) -> Vec<Step> {
+    let decode = |mut dice: Dice<'_>| {
+        let step = Step { recovers: dice.byte() % 2 == 1, op: dice.op(burst, floods) };
+        if let Op::Retune(Some(terms)) = step.op {
+            burst = terms.burst;
+        }
+        step
+    };
+    records.map(decode).collect()
 }
 
 /// One record's bytes, read as choices. Past its end they are zero.
@@ -142,10 +177,22 @@ impl Dice<'_> {
         Terms { tokens, period: period.max(shortest), burst }
     }
 
-    pub fn op(&mut self, burst: u32, floods: bool) -> Op {
-        let choice = self.byte() % 40;
+    pub fn scheme(&mut self) -> Scheme {
+        let any = self.byte();
+        let weak = [Scheme::Shifted(any % 64), Scheme::Multiplied(any % 64), Scheme::Repeated];
+        if self.byte().is_multiple_of(2) { Scheme::Seeded(any) } else { self.pick(&weak) }
+    }
+
+    fn op(&mut self, burst: u32, floods: bool) -> Op {
+        let choice = self.byte() % 42;
         if choice < 3 {
-            return Op::Retune((self.byte() % 6 != 5).then(|| self.terms()));
+            let terms = self.terms();
+            // A kill switch.
+            let stop = Terms { burst: 0, ..terms };
+            return Op::Retune(
+                self.pick(&[terms, terms, terms, terms, stop].map(Some))
+                    .filter(|_| self.byte() % 6 != 5),
+            );
         }
         let (key, n) = (self.key(), self.amount(burst));
         match choice {
@@ -175,9 +222,16 @@ impl Dice<'_> {
             29 if self.byte().is_multiple_of(2) => Op::Reset { key },
             29..=33 => Op::AdvanceTokens { quarters: self.byte() % 16 },
             34..=36 => Op::Advance { nanos: self.magnitude(40) },
-            37 => Op::Advance { nanos: self.pick(&[1, 3600 * SECOND, 56 * YEAR]) },
+            37 => Op::Advance { nanos: self.pick(&[1, 3600 * SECOND, 56 * YEAR, u64::MAX]) },
             38 => Op::AdvanceToWrap { phase: self.pick(&[0, 1 << 34]), short: self.byte() % 8 },
-            _ => Op::StepBack { nanos: self.magnitude(40) },
+            39 => Op::StepBack { nanos: self.magnitude(40) },
+            _ => match self.byte() % 4 {
+                0 => {
+                    Op::StepBack { nanos: self.pick(&[RESTART - 1, RESTART + BLUR, 3600 * SECOND]) }
+                }
+                1 => Op::Return { late: self.magnitude(40) },
+                _ => Op::Restart { at: self.time() },
+            },
         }
     }
 }

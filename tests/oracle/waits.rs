@@ -5,6 +5,7 @@ use super::*;
 impl Run<'_> {
     pub(super) fn reserve(&mut self, key: u8, n: u32, max_wait: Duration, max_waiters: u32) {
         let outcome = self.limiter.reserve(key, n, WaitLimits::new(max_wait, max_waiters));
+        self.allow_for_evictions(key);
         let delay = outcome.as_ref().map(Reservation::delay).map_err(|error| *error);
         let bounds = self.bounds(key);
         let Some((least, most)) = bounds.clone().filter(|_| n > 0) else {
@@ -38,7 +39,7 @@ impl Run<'_> {
             Err(WaitError::TimedOut) => {
                 assert!(
                     self.refill_during(max_wait) + &least < &cost + self.model.rounding()
-                        || self.is_behind(),
+                        || self.clock.behind() > 0,
                     "no timeout was due"
                 );
                 4
@@ -65,7 +66,8 @@ impl Run<'_> {
         let is_last = bucket.line.pop_if(|last| *last == serial).is_some();
         let may = is_last || bucket.given_back;
         // After a retune, tokens that had refilled already may not be there to give back.
-        let must = is_last && !bucket.given_back && serial > self.retuned_at;
+        let must =
+            is_last && !bucket.given_back && !bucket.may_be_evicted && serial > self.retuned_at;
         let [most, least] =
             [may, must].map(|returned| self.model.tokens(if returned { n } else { 0 }));
         self.model.add(key, &most, &least);
@@ -82,17 +84,10 @@ impl Run<'_> {
             wait == Duration::MAX || most + (&refill).max(&BigInt::ZERO) + &rounding >= cost,
             "G1: due before its tokens"
         );
-        assert!(
-            self.overloaded || least + refill - &self.model.rate - rounding < cost,
-            "waits longer than it must"
-        );
+        assert!(least + refill - &self.model.rate - rounding < cost, "waits longer than it must");
     }
 
     fn refill_during(&self, wait: Duration) -> BigInt {
-        &self.model.rate * (BigInt::from(self.clock.now.get()) + wait.as_nanos() - self.model.time)
-    }
-
-    fn is_behind(&self) -> bool {
-        self.clock.now.get() < self.model.time
+        &self.model.rate * (BigInt::from(self.clock.now()) + wait.as_nanos() - self.clock.latest())
     }
 }
