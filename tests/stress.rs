@@ -2,6 +2,9 @@
 //! really passed, so a slow machine cannot break them. CI also runs this under ThreadSanitizer.
 #![cfg(all(feature = "quanta", feature = "ahash"))]
 
+#[path = "stress/refusals.rs"]
+mod refusals;
+
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
@@ -81,7 +84,7 @@ fn g1_and_g6_hold_under_hot_keys_churn_and_retunes() {
             .unwrap();
         let retune = || {
             // Nothing refills until the table has overflowed, however slow the machine is.
-            while limiter.stats().evicted_in_debt == 0 && !done.load(Relaxed) {
+            while limiter.counts().evicted_in_debt == 0 && !done.load(Relaxed) {
                 thread::yield_now();
             }
             while !done.load(Relaxed) {

@@ -14,3 +14,4 @@ mod stacked;
 mod takes;
 mod time;
 mod waiting;
+mod wrong_refusals;
