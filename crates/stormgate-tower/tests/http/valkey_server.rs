@@ -17,11 +17,12 @@ impl Valkey {
 
     fn on_a_free_port() -> Option<Self> {
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let process = Command::new("valkey-server")
+        let program = std::env::var_os("VALKEY_SERVER").unwrap_or("valkey-server".into());
+        let process = Command::new(program)
             .args(["--bind", "127.0.0.1", "--save", "", "--port", &port.to_string()])
             .stdout(Stdio::piped())
             .spawn()
-            .expect("valkey-server is on the PATH");
+            .expect("valkey-server, or $VALKEY_SERVER, is on the PATH");
         let mut server = Self { process, port };
         let log = BufReader::new(server.process.stdout.as_mut().unwrap());
         let ready = log.lines().map_while(Result::ok).any(|line| line.contains("Ready to accept"));
