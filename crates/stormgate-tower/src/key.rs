@@ -98,10 +98,9 @@ impl KeySource {
             Self::Header(name) => {
                 header_key(&request.parts().headers, name)?.map(|text| Key::Text(text.into()))
             }
-            Self::Closure(closure) => match closure(request) {
-                None if request.missed_the_address() => return Err(Reason::NoPeerAddress),
-                key => key.map(Key::Custom),
-            },
+            Self::Closure(closure) => {
+                request.unless_it_misses_the_address(closure)?.map(Key::Custom)
+            }
         };
         match (key, no_key) {
             (Some(key), _) => Ok(Some(key)),

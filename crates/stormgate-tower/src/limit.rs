@@ -76,6 +76,8 @@ impl Limit {
 
     /// Charges each request to the key that `key` returns, which is how your limiter knows it.
     ///
+    /// If `key` asks for the client's address and the server gave none, the request gets 500.
+    ///
     /// ```
     /// # use stormgate_tower::{Limit, Quota};
     /// let per_client_and_method = Limit::new(Quota::per_second(5))

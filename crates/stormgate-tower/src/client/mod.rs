@@ -15,6 +15,8 @@ use http::request::Parts;
 pub use address::ClientKey;
 pub(crate) use forwarded::Proxies;
 
+use crate::refusal::Reason;
+
 pub(crate) type PeerFn = dyn Fn(&Parts) -> Option<IpAddr> + Send + Sync;
 
 /// A layer's settings for telling clients apart.
@@ -71,9 +73,16 @@ impl<'a> RequestHead<'a> {
         Some(ClientKey::new(self.client_ip()?, self.clients.ipv6_prefix))
     }
 
-    /// Whether somebody asked for the address, and the server had supplied none.
-    pub(crate) fn missed_the_address(&self) -> bool {
-        self.address.get() == Some(None)
+    /// Runs a key's closure. If that asks for an address that the server did not supply, whatever
+    /// key it makes of the `None` would be shared by all clients.
+    pub(crate) fn unless_it_misses_the_address<T>(
+        &self,
+        closure: impl FnOnce(&Self) -> T,
+    ) -> Result<T, Reason> {
+        // An earlier closure's miss is not this one's.
+        self.address.set(self.address.get().filter(Option::is_some));
+        let key = closure(self);
+        if self.address.get() == Some(None) { Err(Reason::NoPeerAddress) } else { Ok(key) }
     }
 
     pub(crate) fn parts(&self) -> &'a Parts {

@@ -130,6 +130,7 @@ async fn a_server_that_gives_no_address_fails_loudly_whatever_the_outcome_for_no
     for limit in [
         limit(),
         limit().by(|request| request.client_key()),
+        limit().by(|request| Some((request.client_ip(), request.method.clone()))),
         limit().by_header(API_KEY).when_no_key(NoKey::ByAddress),
     ] {
         let (listener, address) = listen().await;
@@ -139,6 +140,15 @@ async fn a_server_that_gives_no_address_fails_loudly_whatever_the_outcome_for_no
         assert_eq!(summary(&response), "500");
         assert!(response.body().contains("into_make_service_with_connect_info"));
     }
+}
+
+#[tokio::test]
+async fn a_key_that_needs_no_address_works_without_one() {
+    let limit = Limit::new(limiter("1/h"))
+        .exempt(|request| request.client_ip().is_some_and(|client| client.is_loopback()))
+        .by(|request| request.headers.get(API_KEY).filter(|key| !key.is_empty()).cloned());
+    let server = Server::new(RateLimitLayer::builder(limit).peer_address(|_| None)).await;
+    assert_eq!(server.statuses(API_KEY, &["a", "a", ""]).await, [200, 429, 400]);
 }
 
 #[tokio::test]
