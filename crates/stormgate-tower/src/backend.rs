@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use stormgate::{Claim, Clock, Decision, Limiter, Quota, WaitClaim, WaitError, WaitLimits};
 
+use crate::client::ClientKey;
 use crate::key::Key;
+use crate::outcome::{Outcome, Standing};
 
 pub(crate) type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
@@ -41,6 +43,8 @@ impl Backend {
 pub(crate) trait Local: Send + Sync {
     fn quota(&self) -> Quota;
     fn decide(&self, key: &Key<'_>, n: u32) -> Decision;
+    /// All of the usual layer's work in one call: a token for `client`, from its only limit.
+    fn admit(&self, client: ClientKey, timed: bool) -> Outcome;
     fn peek(&self, key: &Key<'_>, n: u32) -> Decision;
     fn claim(&self, key: &Key<'_>, n: u32) -> Claim<'_>;
     fn wait_claim(&self, key: &Key<'_>, n: u32) -> WaitClaim<'_>;
@@ -58,6 +62,11 @@ impl<C: Clock + Send + Sync, S: BuildHasher + Send + Sync> Local for Limiter<C, 
 
     fn decide(&self, key: &Key<'_>, n: u32) -> Decision {
         self.decide(key, n)
+    }
+
+    fn admit(&self, client: ClientKey, timed: bool) -> Outcome {
+        let (quota, decision) = (self.quota(), self.decide(client, 1));
+        Outcome::new(Standing::new(0, quota, &decision, timed), &decision)
     }
 
     fn peek(&self, key: &Key<'_>, n: u32) -> Decision {

@@ -40,6 +40,8 @@ impl RateLimitLayer {
             clients: Clients { peer: None, proxies: None, ipv6_prefix: 64 },
             mode: Mode::default(),
             reporter: Reporter::new(),
+            timed: true,
+            direct: None,
         };
         let style = HeaderStyle::default();
         Builder { gate, trusted: Vec::new(), forwarded_header: None, style, reply: StandardReply }
@@ -162,6 +164,8 @@ impl<R> Builder<R> {
         gate.clients.proxies = Proxies::new(&trusted, forwarded_header.as_deref())?;
         let policies = name_limits(&mut gate.limits)?;
         let style = if gate.mode == Mode::Shadow { HeaderStyle::None } else { style };
+        gate.timed = !matches!(style, HeaderStyle::TowerGovernor | HeaderStyle::None);
+        gate.direct = gate.direct_limiter();
         Ok(Config { gate, style, policies, reply })
     }
 }

@@ -44,7 +44,7 @@ impl<R> Config<R> {
     }
 
     #[inline]
-    fn fields(&self, standing: Option<Standing>, refused: bool) -> Option<Fields> {
+    pub(crate) fn fields(&self, standing: Option<Standing>, refused: bool) -> Option<Fields> {
         let standing = standing?;
         Fields::new(self.style, &self.policies[standing.limit], &standing, refused)
     }

@@ -71,6 +71,7 @@ const FINISHED: &str = "a ResponseFuture was polled after it had finished";
 type Next<S, In, Out> = State<S, In, Out, <S as Service<Request<In>>>::Future>;
 
 impl<S: Service<Request<In>> + Clone, In, Out> Held<S, In, Out> {
+    #[inline(never)]
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<Result<Next<S, In, Out>, S::Error>> {
         loop {
             match &mut self.stage {
@@ -115,11 +116,11 @@ where
         loop {
             match state.as_mut().project() {
                 Projected::Called { future, fields } => {
-                    let mut result = ready!(future.poll(context));
-                    if let (Ok(response), Some(fields)) = (&mut result, fields.take()) {
+                    let mut polled = future.poll(context);
+                    if let (Poll::Ready(Ok(response)), Some(fields)) = (&mut polled, fields) {
                         fields.write(response);
                     }
-                    return Poll::Ready(result);
+                    return polled;
                 }
                 Projected::Refused { response } => {
                     return Poll::Ready(Ok(response.take().expect(FINISHED)));

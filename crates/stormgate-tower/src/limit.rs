@@ -134,6 +134,13 @@ impl Limit {
         }
     }
 
+    /// Whether every request owes one token, by its client's address.
+    pub(crate) fn is_by_address_alone(&self) -> bool {
+        matches!(self.source, KeySource::Client)
+            && self.cost.is_none()
+            && self.exemptions.is_empty()
+    }
+
     /// The request's key and cost, or `None` if this limit does not apply to it.
     #[inline]
     pub(crate) fn charge<'a>(

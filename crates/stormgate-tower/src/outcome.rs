@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use stormgate::Quota;
+use stormgate::{Decision, Quota};
 
 use crate::refusal::Reason;
 
@@ -23,6 +23,19 @@ pub(crate) struct Standing {
     pub(crate) reset: Option<Duration>,
 }
 
+impl Standing {
+    /// A grant's time costs a long division, so it is left out unless it is `timed`.
+    #[inline]
+    pub(crate) fn new(limit: usize, quota: Quota, decision: &Decision, timed: bool) -> Self {
+        let reset = match (decision.is_allowed(), timed) {
+            (true, true) => decision.full_after(),
+            (true, false) => None,
+            (false, _) => decision.retry_after(),
+        };
+        Self { limit, quota, remaining: decision.remaining(), reset }
+    }
+}
+
 pub(crate) struct Denial {
     pub(crate) limit: usize,
     pub(crate) reason: Reason,
@@ -39,6 +52,14 @@ impl Denial {
 }
 
 impl Outcome {
+    #[inline]
+    pub(crate) fn new(standing: Standing, decision: &Decision) -> Self {
+        if decision.is_allowed() {
+            return Self::Pass(Some(standing));
+        }
+        Self::refused(standing, Reason::OverQuota, decision.is_first_denial())
+    }
+
     #[inline]
     pub(crate) fn refused(standing: Standing, reason: Reason, first: bool) -> Self {
         Self::Refuse(Denial { limit: standing.limit, reason, standing: Some(standing), first })

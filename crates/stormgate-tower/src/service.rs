@@ -11,6 +11,7 @@ use crate::client::RequestHead;
 use crate::config::{Action, Config};
 use crate::future::ResponseFuture;
 use crate::gate::Admission;
+use crate::outcome::Outcome;
 use crate::reply::{Reply, StandardReply};
 
 /// A service behind a [`RateLimitLayer`](crate::RateLimitLayer).
@@ -29,28 +30,22 @@ impl<S: Clone, R> RateLimit<S, R> {
         let clone = self.inner.clone();
         std::mem::replace(&mut self.inner, clone)
     }
-}
 
-impl<S, R, In, Out> Service<Request<In>> for RateLimit<S, R>
-where
-    S: Service<Request<In>, Response = Response<Out>> + Clone,
-    R: Reply<Out> + Send + Sync + 'static,
-    Out: Default + 'static,
-{
-    type Response = Response<Out>;
-    type Error = S::Error;
-    type Future = ResponseFuture<S, In, Out>;
-
-    #[inline]
-    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
-        self.inner.poll_ready(context)
-    }
-
-    #[inline]
-    fn call(&mut self, request: Request<In>) -> Self::Future {
+    /// `outcome` is there if the request has been charged already.
+    #[inline(never)]
+    fn call_in_full<In, Out>(
+        &mut self,
+        request: Request<In>,
+        outcome: Option<Outcome>,
+    ) -> ResponseFuture<S, In, Out>
+    where
+        S: Service<Request<In>, Response = Response<Out>>,
+        R: Reply<Out> + Send + Sync + 'static,
+        Out: Default + 'static,
+    {
         let (parts, body) = request.into_parts();
         let head = RequestHead::new(&parts, &self.config.gate.clients);
-        match self.config.gate.admit(&head) {
+        match outcome.map_or_else(|| self.config.gate.admit(&head), Admission::Now) {
             Admission::Now(outcome) => match self.config.act(outcome, &head) {
                 Action::Call(fields) => ResponseFuture::called(
                     self.inner.call(Request::from_parts(parts, body)),
@@ -71,6 +66,33 @@ where
                 });
                 ResponseFuture::held(decision, self.take_ready(), body)
             }
+        }
+    }
+}
+
+impl<S, R, In, Out> Service<Request<In>> for RateLimit<S, R>
+where
+    S: Service<Request<In>, Response = Response<Out>> + Clone,
+    R: Reply<Out> + Send + Sync + 'static,
+    Out: Default + 'static,
+{
+    type Response = Response<Out>;
+    type Error = S::Error;
+    type Future = ResponseFuture<S, In, Out>;
+
+    #[inline]
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        self.inner.poll_ready(context)
+    }
+
+    #[inline]
+    fn call(&mut self, request: Request<In>) -> Self::Future {
+        match self.config.gate.admit_directly(&request) {
+            Some(Outcome::Pass(standing)) => ResponseFuture::called(
+                self.inner.call(request),
+                self.config.fields(standing, false),
+            ),
+            outcome => self.call_in_full(request, outcome),
         }
     }
 }

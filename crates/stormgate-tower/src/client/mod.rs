@@ -11,6 +11,7 @@ use std::net::IpAddr;
 use std::ops::Deref;
 
 use http::request::Parts;
+use http::{Extensions, HeaderMap};
 
 pub use address::ClientKey;
 pub(crate) use forwarded::Proxies;
@@ -33,8 +34,22 @@ impl Clients {
             Some(peer) => peer(request),
             None => peer::from_extensions(&request.extensions),
         };
-        let peer = address::canonical(peer?);
-        Some(self.proxies.as_ref().map_or(peer, |proxies| proxies.client(peer, &request.headers)))
+        Some(address::canonical(self.behind(peer?, &request.headers)))
+    }
+
+    /// The default key, for a layer with no `peer` closure.
+    #[inline]
+    pub(crate) fn key(&self, extensions: &Extensions, headers: &HeaderMap) -> Option<ClientKey> {
+        let peer = peer::from_extensions(extensions)?;
+        Some(ClientKey::new(self.behind(peer, headers), self.ipv6_prefix))
+    }
+
+    #[inline]
+    fn behind(&self, peer: IpAddr, headers: &HeaderMap) -> IpAddr {
+        match &self.proxies {
+            Some(proxies) => proxies.client(address::canonical(peer), headers),
+            None => peer,
+        }
     }
 }
 

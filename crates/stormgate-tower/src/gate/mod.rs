@@ -5,12 +5,15 @@ mod report;
 mod shared;
 mod wait;
 
+use std::sync::Arc;
+
+use http::Request;
 use smallvec::SmallVec;
 use stormgate::{Claim, Decision, WaitLimits, decide_all};
 
 pub(crate) use report::Reporter;
 
-use crate::backend::Local;
+use crate::backend::{Backend, Local};
 use crate::client::{Clients, RequestHead};
 use crate::key::Key;
 use crate::limit::{Limit, RequestFn};
@@ -40,6 +43,10 @@ pub(crate) struct Gate {
     pub(crate) clients: Clients,
     pub(crate) mode: Mode,
     pub(crate) reporter: Reporter,
+    /// Whether a grant's reply tells when the bucket is full.
+    pub(crate) timed: bool,
+    /// The limiter, if the layer is one that `admit_directly` can serve.
+    pub(crate) direct: Option<Arc<dyn Local>>,
 }
 
 /// What a request owes to one limit.
@@ -58,12 +65,30 @@ pub(crate) enum Admission {
 type Stack<T> = SmallVec<[T; 4]>;
 
 impl Gate {
+    /// The only limiter of a layer that never waits and shows the request to no closure first.
+    pub(crate) fn direct_limiter(&self) -> Option<Arc<dyn Local>> {
+        let [only @ Limit { backend: Backend::Local(limiter), .. }] = &self.limits[..] else {
+            return None;
+        };
+        let no_closures =
+            only.is_by_address_alone() && self.exemptions.is_empty() && self.clients.peer.is_none();
+        (no_closures && !matches!(self.mode, Mode::Wait(_))).then(|| Arc::clone(limiter))
+    }
+
+    /// A shortcut that leaves the request whole, which saves copying it twice. `None` is for
+    /// `admit` to decide.
+    #[inline]
+    pub(crate) fn admit_directly<B>(&self, request: &Request<B>) -> Option<Outcome> {
+        let limiter = self.direct.as_deref()?;
+        Some(limiter.admit(self.clients.key(request.extensions(), request.headers())?, self.timed))
+    }
+
     #[inline]
     pub(crate) fn admit(&self, request: &RequestHead<'_>) -> Admission {
         if self.exemptions.iter().any(|exempt| exempt(request)) {
             return Admission::Now(Outcome::Pass(None));
         }
-        // The usual layer, which needs no list.
+        // One limit needs no list.
         if let ([only], Mode::Refuse | Mode::Shadow) = (&self.limits[..], self.mode) {
             if let Some(limiter) = only.backend.local() {
                 return Admission::Now(match only.charge(request) {
@@ -127,25 +152,12 @@ impl Gate {
 
     #[inline]
     fn outcome(&self, limit: usize, decision: &Decision) -> Outcome {
-        let standing = self.standing(limit, decision);
-        if decision.is_allowed() {
-            return Outcome::Pass(Some(standing));
-        }
-        Outcome::refused(standing, Reason::OverQuota, decision.is_first_denial())
+        Outcome::new(self.standing(limit, decision), decision)
     }
 
     #[inline]
     fn standing(&self, limit: usize, decision: &Decision) -> Standing {
-        Standing {
-            limit,
-            quota: self.limits[limit].backend.quota(),
-            remaining: decision.remaining(),
-            reset: if decision.is_allowed() {
-                decision.full_after()
-            } else {
-                decision.retry_after()
-            },
-        }
+        Standing::new(limit, self.limits[limit].backend.quota(), decision, self.timed)
     }
 
     #[cold]

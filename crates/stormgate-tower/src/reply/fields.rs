@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use http::header::Entry;
-use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
+use http::{HeaderName, HeaderValue, Response, StatusCode};
 
 use super::number::number;
 use super::policy::Policy;
@@ -40,15 +39,11 @@ pub enum HeaderStyle {
 }
 
 /// One limit's fields, waiting for the reply.
-pub(crate) struct Fields {
-    style: HeaderStyle,
-    remaining: u32,
-    /// The value that holds `remaining`.
-    state: HeaderValue,
-    /// The value that describes the quota.
-    quota: HeaderValue,
-    /// The seconds of a style that gives them a field of their own.
-    reset: Option<u64>,
+pub(crate) enum Fields {
+    /// The values of `RateLimit` and `RateLimit-Policy`, until they are written.
+    Draft { remaining: u32, values: Option<[HeaderValue; 2]> },
+    /// A field for each number. These are cheaper to carry as numbers.
+    Plain { remaining: u32, burst: u32, reset: Option<u64>, style: HeaderStyle },
 }
 
 impl Fields {
@@ -68,12 +63,9 @@ impl Fields {
         let reset = standing.reset.map(if refused { retry_seconds } else { whole_seconds });
         let draft = |left, time| {
             let state = policy.item([(left, Some(remaining.into())), (time, reset)]);
-            Self { style, remaining, state, quota: policy.describe(quota), reset: None }
+            Self::Draft { remaining, values: Some([state, policy.describe(quota)]) }
         };
-        let plain = |reset| {
-            let (state, quota) = (number(remaining.into()), number(quota.burst().into()));
-            Self { style, remaining, state, quota, reset }
-        };
+        let plain = |reset| Self::Plain { remaining, burst: quota.burst(), reset, style };
         Some(match style {
             HeaderStyle::Draft11 => draft(b'r', b't'),
             HeaderStyle::Draft12 => draft(b'a', b'w'),
@@ -86,35 +78,59 @@ impl Fields {
     /// Writes the fields, unless the reply already tells of a tighter limit: that of a layer further
     /// in, or of a server behind this one. A reply with no room for more headers goes without.
     #[inline]
-    pub(crate) fn write<B>(self, response: &mut Response<B>) {
-        let (state, quota, reset) = match self.style {
-            HeaderStyle::XRateLimit => (X_REMAINING, X_LIMIT, Some(X_RESET)),
-            HeaderStyle::TowerGovernor => (X_REMAINING, X_LIMIT, Some(X_AFTER)),
-            _ => (RATELIMIT, POLICY, None),
-        };
-        let refused_further_in = response.status() == StatusCode::TOO_MANY_REQUESTS;
-        let headers: &mut HeaderMap = response.headers_mut();
-        match headers.try_entry(state) {
-            Ok(Entry::Vacant(entry)) => drop(entry.try_insert(self.state)),
-            Ok(Entry::Occupied(mut entry)) => {
-                let theirs = entry.iter().filter_map(least_remaining).min();
-                if refused_further_in || theirs.is_some_and(|left| left <= self.remaining.into()) {
-                    return;
+    pub(crate) fn write<B>(&mut self, response: &mut Response<B>) {
+        match *self {
+            Self::Draft { remaining, ref mut values } => {
+                let Some([state, policy]) = values.take() else { return };
+                match response.headers_mut().try_append(RATELIMIT, state) {
+                    Ok(false) => {}
+                    Ok(true) if keep_tightest(response, RATELIMIT, remaining, None) => {}
+                    _ => return,
                 }
-                entry.insert(self.state);
-                reset.as_ref().map(|stale| headers.remove(stale));
+                drop(response.headers_mut().try_insert(POLICY, policy));
             }
-            Err(_) => return,
-        }
-        drop(headers.try_insert(quota, self.quota));
-        if let (Some(name), Some(seconds)) = (reset, self.reset) {
-            drop(headers.try_insert(name, number(seconds)));
+            Self::Plain { remaining, burst, reset, style } => {
+                let time = || if style == HeaderStyle::XRateLimit { X_RESET } else { X_AFTER };
+                match response.headers_mut().try_append(X_REMAINING, number(remaining.into())) {
+                    Ok(false) => {}
+                    Ok(true) if keep_tightest(response, X_REMAINING, remaining, Some(time())) => {}
+                    _ => return,
+                }
+                drop(response.headers_mut().try_insert(X_LIMIT, number(burst.into())));
+                if let Some(seconds) = reset {
+                    drop(response.headers_mut().try_insert(time(), number(seconds)));
+                }
+            }
         }
     }
 }
 
-/// The smallest remainder in a field of any style.
+/// Our value was appended to a field that the reply had. Keeps either it or the others, and says
+/// whether it is ours. If so, their `time` field goes too.
 #[cold]
+fn keep_tightest<B>(
+    response: &mut Response<B>,
+    name: HeaderName,
+    remaining: u32,
+    time: Option<HeaderName>,
+) -> bool {
+    let refused_further_in = response.status() == StatusCode::TOO_MANY_REQUESTS;
+    let headers = response.headers_mut();
+    let mut theirs: Vec<_> = headers.get_all(&name).iter().cloned().collect();
+    let ours = theirs.pop();
+    let least = theirs.iter().filter_map(least_remaining).min();
+    let yields = refused_further_in || least.is_some_and(|left| left <= remaining.into());
+    headers.remove(&name);
+    for value in if yields { theirs } else { Vec::from_iter(ours) } {
+        drop(headers.try_append(&name, value));
+    }
+    if let (false, Some(stale)) = (yields, time) {
+        headers.remove(stale);
+    }
+    !yields
+}
+
+/// The smallest remainder in a field of any style.
 fn least_remaining(field: &HeaderValue) -> Option<u64> {
     let parts = field.to_str().ok()?.split([';', ',']).map(str::trim);
     let numbers =

@@ -79,7 +79,7 @@ pub(crate) fn refuse<B: Default>(
     {
         drop(entry.or_try_insert_with(|| number::number(fields::retry_seconds(wait))));
     }
-    if let Some(fields) = fields {
+    if let Some(mut fields) = fields {
         fields.write(&mut response);
     }
     response

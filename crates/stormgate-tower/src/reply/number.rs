@@ -23,14 +23,20 @@ static DIGITS: &str = {
     }
 };
 
-#[inline]
+#[inline(always)]
 pub(super) fn number(n: u64) -> HeaderValue {
-    if n >= SMALL as u64 {
-        return HeaderValue::from(n);
+    // With a constant length, the check of each digit needs no loop.
+    let last = |length| {
+        let end = (n as usize + 1) * WIDTH;
+        &DIGITS[end - length..end]
+    };
+    match n {
+        0..10 => HeaderValue::from_static(last(1)),
+        10..100 => HeaderValue::from_static(last(2)),
+        100..1_000 => HeaderValue::from_static(last(3)),
+        1_000..10_000 => HeaderValue::from_static(last(4)),
+        _ => HeaderValue::from(n),
     }
-    let end = (n as usize + 1) * WIDTH;
-    let length = 1 + usize::from(n >= 10) + usize::from(n >= 100) + usize::from(n >= 1000);
-    HeaderValue::from_static(&DIGITS[end - length..end])
 }
 
 #[cfg(test)]

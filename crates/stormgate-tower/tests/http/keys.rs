@@ -125,6 +125,19 @@ async fn closures_choose_the_key_the_cost_and_who_is_exempt() {
 }
 
 #[tokio::test]
+async fn costs_and_exemptions_apply_to_a_limit_by_address() {
+    let limit = || Limit::new(limiter("2/h"));
+    for (layer, expected) in [
+        (RateLimitLayer::builder(limit()), [200, 200, 429]),
+        (RateLimitLayer::builder(limit().cost(|_| 2)), [200, 429, 429]),
+        (RateLimitLayer::builder(limit().exempt(|_| true)), [200, 200, 200]),
+        (RateLimitLayer::builder(limit()).exempt(|_| true), [200, 200, 200]),
+    ] {
+        assert_eq!(Server::new(layer).await.statuses("accept", &["*/*"; 3]).await, expected);
+    }
+}
+
+#[tokio::test]
 async fn a_server_that_gives_no_address_fails_loudly_whatever_the_outcome_for_no_key() {
     let limit = || Limit::new(limiter("9/h")).when_no_key(NoKey::Allow);
     for limit in [
