@@ -1,8 +1,10 @@
 //! Settings in a config file, and counters in a reply.
 #![cfg(feature = "serde")]
 
+use std::time::Duration;
+
 use serde_json::{from_value, json, to_value};
-use stormgate::{Allocate, Counts, Quota, Stats, WhenFull};
+use stormgate::{Allocate, Counts, Quota, Stats, WaitLimits, WhenFull};
 
 #[test]
 fn a_quota_in_a_config_file_is_its_text() {
@@ -42,6 +44,56 @@ fn an_unknown_choice_is_told_the_known_ones() {
     for value in [json!("forgiven"), json!(""), json!(true)] {
         let message = from_value::<WhenFull>(value).unwrap_err().to_string();
         assert!(message.contains(r#""inherit" or "forgive""#), "{message}");
+    }
+}
+
+#[test]
+fn wait_limits_are_written_for_people_and_come_back() {
+    for (max_wait, written) in [
+        (Duration::ZERO, json!("0s")),
+        (Duration::from_secs(30), json!("30s")),
+        (Duration::from_secs(120), json!("2min")),
+        (Duration::from_millis(1500), json!("1500ms")),
+        (Duration::from_nanos(u64::MAX), json!("18446744073709551615ns")),
+        (Duration::new(1 << 40, 7), json!({ "secs": 1_u64 << 40, "nanos": 7 })),
+        (Duration::MAX, json!("unlimited")),
+    ] {
+        let limits = WaitLimits::new(max_wait, 200);
+        let file = json!({ "max_wait": written, "max_waiters": 200 });
+        assert_eq!(to_value(limits).unwrap(), file);
+        assert_eq!(from_value::<WaitLimits>(file).unwrap(), limits);
+    }
+}
+
+#[test]
+fn a_wait_is_read_as_people_write_it() {
+    let texts = ["90s", "1m30s", "1.5 min", "\u{feff} 90 Seconds\r\n", "90,000 ms"];
+    let others = [json!({ "secs": 90, "nanos": 0 }), json!([90, 0])];
+    for time in texts.map(|text| json!(text)).into_iter().chain(others) {
+        for file in [json!({ "max_waiters": 5, "max_wait": time }), json!([time, 5])] {
+            let limits = from_value::<WaitLimits>(file).unwrap();
+            assert_eq!(limits, WaitLimits::new(Duration::from_secs(90), 5));
+        }
+    }
+}
+
+#[test]
+fn bad_wait_limits_are_told_their_fault() {
+    for (file, fault) in [
+        (r#"{ "max_wait": 30, "max_waiters": 5 }"#, "a time with its unit"),
+        (r#"{ "max_wait": "30", "max_waiters": 5 }"#, "unit is missing"),
+        (r#"{ "max_wait": "", "max_waiters": 5 }"#, "unit is missing"),
+        (r#"{ "max_wait": "-1s", "max_waiters": 5 }"#, "negative"),
+        (r#"{ "max_wait": "1s or so", "max_waiters": 5 }"#, "nothing may follow"),
+        (r#"{ "max_wait": "99999 years", "max_waiters": 5 }"#, "over 584 years"),
+        (r#"{ "max_wait": "1s", "max_waiters": -5 }"#, "-5"),
+        (r#"{ "max_wait": "1s" }"#, "missing field `max_waiters`"),
+        (r#"{ "max_wait_ms": 30, "max_waiters": 5 }"#, "unknown field `max_wait_ms`"),
+        (r#"{ "max_wait": "1s", "max_wait": "2s" }"#, "duplicate field `max_wait`"),
+        (r#"["1s"]"#, "wait limits, like"),
+    ] {
+        let message = serde_json::from_str::<WaitLimits>(file).unwrap_err().to_string();
+        assert!(message.contains(fault), "{file}: {message}");
     }
 }
 

@@ -3,6 +3,8 @@
 mod decimal;
 mod error;
 #[cfg(feature = "serde")]
+mod length;
+#[cfg(feature = "serde")]
 mod serde;
 mod text;
 mod units;
@@ -11,6 +13,8 @@ mod words;
 use core::time::Duration;
 
 pub use error::QuotaError;
+#[cfg(feature = "serde")]
+pub(crate) use length::Length;
 
 const SECOND: u64 = 1_000_000_000;
 const MINUTE: u64 = 60 * SECOND;

@@ -100,7 +100,7 @@ fn count(words: &mut Words<'_>) -> Result<Option<Decimal>, QuotaError> {
 }
 
 /// In nanoseconds: "min", "90s", "1.5 min", "1m30s" or "a 15-minute window".
-fn period(words: &mut Words<'_>) -> Result<Decimal, QuotaError> {
+pub(super) fn period(words: &mut Words<'_>) -> Result<Decimal, QuotaError> {
     words.eat(&["a", "an"]);
     let number = words.number()?;
     let mut last_unit = unit(words, number.is_some()).ok_or(malformed(

@@ -1,11 +1,17 @@
 //! Which waits are accepted.
 
+#[cfg(feature = "serde")]
+mod serde;
+
 use core::fmt;
 use core::time::Duration;
 
 use crate::raw::{Patience, Unbooked};
 
 /// How much waiting a caller will put up with.
+///
+/// With the feature `serde` it is written `{ "max_wait": "30s", "max_waiters": 200 }`. The time is
+/// spelt as a [quota's period](crate::Quota#text-form) is, or is `"unlimited"`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WaitLimits {
     max_wait: Duration,
