@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use stormgate::{BuildError, Limiter, TokioClock, WaitError};
@@ -32,7 +33,7 @@ impl fmt::Display for Peer {
 
 pub struct Gate {
     /// On tokio's clock, so that it follows paused time. The default clock is quicker to read.
-    limiter: Limiter<TokioClock>,
+    limiter: Arc<Limiter<TokioClock>>,
     config: Config,
     log: Box<dyn Fn(String) + Send + Sync>,
 }
@@ -43,15 +44,19 @@ impl Gate {
         log: impl Fn(String) + Send + Sync + 'static,
     ) -> Result<Self, BuildError> {
         let limiter = Limiter::builder(config.quota).clock(TokioClock::new()).build()?;
-        Ok(Self { limiter, config, log: Box::new(log) })
+        Ok(Self { limiter: Arc::new(limiter), config, log: Box::new(log) })
     }
 
-    /// Waits for the peer's turn, and returns how long that took. On an error, drop the message.
-    ///
-    /// Await it in the message's own task: in a shared dispatcher it would stall every peer.
-    pub async fn wait(&self, peer: &Peer) -> Result<Duration, WaitError> {
-        let waited = self.limiter.take(peer, 1, self.config.limits).await;
-        waited.inspect_err(|reason| self.warn(peer, reason))
+    /// Gives a message its place in the peer's line, without blocking. Call it in the dispatcher,
+    /// and await the result in the message's own task. On either error, drop the message.
+    pub fn join(
+        self: &Arc<Self>,
+        peer: &Peer,
+    ) -> Result<impl Future<Output = Result<Duration, WaitError>> + Send + use<>, WaitError> {
+        let joined = self.limiter.take_owned(peer, 1, self.config.limits);
+        let turn = joined.inspect_err(|reason| self.warn(peer, reason))?;
+        let (gate, peer) = (self.clone(), peer.clone());
+        Ok(async move { turn.await.inspect_err(|reason| gate.warn(&peer, reason)) })
     }
 
     /// Never waits. On `false`, drop the message.
@@ -75,12 +80,14 @@ impl Gate {
     }
 
     fn log_counters(&self) {
-        let stats = self.limiter.stats();
+        let counts = self.limiter.counts();
         // `allow` has no queue, so to its refusals the queue is always full.
-        let full = stats.queue_full + stats.denied;
+        let full = counts.queue_full + counts.denied;
+        // A message that joined a line and left it unserved has not passed.
+        let slow = counts.delayed.saturating_sub(counts.abandoned);
+        let (fast, timeout) = (counts.allowed, counts.timed_out + counts.abandoned);
         (self.log)(format!(
-            "INFO passed_fast={} passed_slow={} dropped_full={full} dropped_timeout={}",
-            stats.allowed, stats.delayed, stats.timed_out
+            "INFO passed_fast={fast} passed_slow={slow} dropped_full={full} dropped_timeout={timeout}"
         ));
     }
 }

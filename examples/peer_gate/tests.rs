@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use stormgate::{Quota, WaitError, WaitLimits};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, advance, timeout};
 use wacore_binary::Jid;
 
 use crate::config::Config;
@@ -41,11 +41,12 @@ fn ms(millis: u64) -> Duration {
 /// Sends `count` messages at one instant, and checks that each ends just when it says it did.
 async fn at_one_instant(gate: &Arc<Gate>, peer: &Peer, count: usize) -> Vec<Waited> {
     let start = Instant::now();
-    let spawn = |(gate, peer): (Arc<Gate>, Peer)| {
-        tokio::spawn(async move { (gate.wait(&peer).await, start.elapsed()) })
+    let spawn = |_| {
+        let turn = gate.join(peer);
+        tokio::spawn(async move { (async { turn?.await }.await, start.elapsed()) })
     };
     let mut ends = Vec::new();
-    for task in (0..count).map(|_| spawn((gate.clone(), peer.clone()))).collect::<Vec<_>>() {
+    for task in (0..count).map(spawn).collect::<Vec<_>>() {
         let (waited, elapsed) = task.await.unwrap();
         assert_eq!(waited.unwrap_or_default(), elapsed);
         ends.push(waited);
@@ -100,6 +101,26 @@ async fn a_full_queue_drops_the_rest() {
     let ends = at_one_instant(&gate, &direct("1"), 20).await;
     assert_eq!(ends[7..], [Err(WaitError::QueueFull); 13]);
     assert_counters(gate, &log, [2, 5, 13, 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_dispatcher_fixes_the_order_however_the_tasks_start() {
+    let (gate, _) = gate(&[("MSG_PER_SEC", "0.5")]);
+    let [_, second, third] = [(); 3].map(|()| gate.join(&direct("1")).unwrap());
+    assert_eq!(tokio::join!(third, second), (Ok(ms(4000)), Ok(ms(2000))));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_that_a_stall_keeps_past_its_limit_is_logged_as_dropped() {
+    let (gate, log) = gate(&[("MSG_PER_SEC", "0.5"), ("MAX_WAIT_MS", "4000")]);
+    let tasks = [(); 3].map(|()| tokio::spawn(gate.join(&direct("1")).unwrap()));
+    advance(ms(3500)).await;
+    let mut ends = Vec::new();
+    for task in tasks {
+        ends.push(task.await.unwrap());
+    }
+    assert_eq!(ends, [AT_ONCE, Ok(ms(3500)), Err(WaitError::TimedOut)]);
+    assert_counters(gate, &log, [1, 1, 0, 1]);
 }
 
 #[tokio::test(start_paused = true)]
