@@ -36,12 +36,26 @@ pub(super) struct Sleeper {
     pub(super) bell: Option<Bell>,
     /// When it should be polled next.
     pub(super) expected: u64,
+    /// When it saw that its turn had come, and kept the turn while it waits for another key.
+    holds_since: Option<u64>,
 }
 
 impl Sleeper {
     /// It is expected after `sleep`, or else only when woken.
     pub(super) fn new(bell: Option<Bell>, time: u64, sleep: Option<Duration>) -> Self {
-        Self { bell, expected: sleep.map_or(u64::MAX, |sleep| later(time, sleep)) }
+        let expected = sleep.map_or(u64::MAX, |sleep| later(time, sleep));
+        Self { bell, expected, holds_since: None }
+    }
+
+    /// One who stays on when due is absent only if it does not answer its bell.
+    pub(super) fn holding(bell: Bell, time: u64) -> Self {
+        Self { bell: Some(bell), expected: u64::MAX, holds_since: Some(time) }
+    }
+
+    /// Whether it has just seen that it is due. To tell it again at once would let two stacks, each
+    /// at the front of a line that the other is in, wake each other without end.
+    pub(super) fn knows_it_is_due(&self, time: u64) -> bool {
+        self.holds_since.is_some_and(|since| Duration::from_nanos(time.abs_diff(since)) < GRACE)
     }
 
     pub(super) fn wake(&mut self, time: u64, bells: &mut Bells) {

@@ -131,10 +131,10 @@ impl Seat {
             line.dismiss(me, !line.now.is_unlimited());
             line.close_up();
             state.remove_if_empty(id);
+        } else if standing == Standing::Due {
+            line.waiters[me].sleeper = Sleeper::holding(bell, when.time);
         } else {
-            // One who stays on when due is absent only if it does not answer its bell.
-            let sleep = standing.wait().filter(|_| standing != Standing::Due);
-            line.waiters[me].sleeper = Sleeper::new(Some(bell), when.time, sleep);
+            line.waiters[me].sleeper = Sleeper::new(Some(bell), when.time, standing.wait());
         }
         standing
     }

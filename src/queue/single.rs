@@ -30,7 +30,7 @@ impl Single {
         }
         let (account, cost) = (site.account(key), tokens(n));
         let (taken, quote) = account.take(cost);
-        let mut seat = Seat::default();
+        let (mut seat, mut stopwatch) = (Seat::default(), Stopwatch::default());
         let (joined, quote) = match quote.wait(cost, 1) {
             _ if taken.is_some() => (Ok(()), quote),
             None => (Err(Unbooked::Never), quote),
@@ -40,19 +40,18 @@ impl Single {
                 (Err(Unbooked::TimedOut), quote)
             }
             Some(_) => match site.queue.make_room() {
-                Some(room) => seat.join(room, account, cost, patience, IfDue::Leave),
+                Some(room) => {
+                    // First, or a clock that panics would leave a seat with no owner.
+                    stopwatch = Stopwatch::start(site.clock);
+                    seat.join(room, account, cost, patience, IfDue::Leave)
+                }
                 None => (Err(Unbooked::QueueFull), quote),
             },
         };
         account.count(&quote, cost, joined.map(|()| seat.is_taken()));
         joined?;
         let max_wait = patience.max_wait;
-        Ok(seat.is_taken().then(|| Self {
-            key,
-            max_wait,
-            seat,
-            stopwatch: Stopwatch::start(site.clock),
-        }))
+        Ok(seat.is_taken().then_some(Self { key, max_wait, seat, stopwatch }))
     }
 
     pub(crate) fn step(&mut self, site: Site<'_>, bell: &Bell, timer: Timer) -> Step {

@@ -151,7 +151,8 @@ impl OpenLine<'_> {
             let turn = walk.place(earliest, waiter.cost);
             let lateness = now.between(turn, waiter.aim);
             // Only a departure wakes a due waiter behind the front, or two would wake each other.
-            if lateness > ahead || ((somebody_left || ahead == 0) && now.has_reached(turn)) {
+            let is_due = (somebody_left || ahead == 0) && now.has_reached(turn);
+            if lateness > ahead || (is_due && !waiter.sleeper.knows_it_is_due(time)) {
                 waiter.sleeper.wake(time, bells);
             }
             if waiter.sleeper.bell.is_none() || lateness < 0 {

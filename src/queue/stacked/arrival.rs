@@ -42,7 +42,6 @@ impl Stacked {
             claim.account().count(&claim.quote(), claim.part.cost, Err(*cause))
         })?;
         count_each(claims, Event::Delayed);
-        claims.iter_mut().for_each(|claim| claim.part.stopwatch = Stopwatch::start(claim.clock));
         Ok(Some(stacked))
     }
 
@@ -53,6 +52,7 @@ impl Stacked {
         slowest: usize,
         patience: Patience,
     ) -> Outcome<Self> {
+        claims.iter_mut().for_each(|claim| claim.part.stopwatch = Stopwatch::start(claim.clock));
         let (hosts_room, room) = (claims[host].make_room()?, claims[slowest].make_room()?);
         let (member, is_first) = Member::join(hosts_room, party, patience.max_waiters)?;
         if is_first {
