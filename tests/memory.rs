@@ -183,3 +183,56 @@ fn a_failed_allocation_refuses_the_take_and_is_counted() {
         assert_eq!([stats.allowed, stats.denied, stats.queue_full], [1, 2, 1]);
     }
 }
+
+#[cfg(feature = "quanta")]
+mod live_queue {
+    use std::future::pending;
+    use std::pin::Pin;
+    use std::task::{Context, Poll, Waker};
+
+    use stormgate::take_all_blocking;
+
+    use super::*;
+
+    const WIDE: WaitLimits = WaitLimits::new(Duration::MAX, u32::MAX);
+
+    /// A hundred waits over `keys` keys. It returns their first polls, and then drops them.
+    fn wait_once(
+        limiter: &TestLimiter<'_>,
+        keys: usize,
+    ) -> [Poll<Result<Duration, WaitError>>; 100] {
+        let wait = |index| limiter.take_on(index % keys, 10, WIDE, |_| pending::<()>());
+        let mut waits: [_; 100] = std::array::from_fn(wait);
+        waits.each_mut().map(|wait| Pin::new(wait).poll(&mut Context::from_waker(Waker::noop())))
+    }
+
+    #[test]
+    fn g4_a_wait_allocates_only_to_make_the_queue_longer_than_ever() {
+        let (clock, before) = (ManualClock::new(), HELD.get());
+        let limiter = build(&clock, 4096, Allocate::UpFront).unwrap();
+        let without_sleeping = allocations(|| {
+            assert_eq!(wait_once(&limiter, 100), [Poll::Ready(Ok(Duration::ZERO)); 100]);
+            assert!(take_all_blocking([limiter.wait_claim("k", 1)], WIDE).is_ok());
+        });
+        let sleep =
+            |keys| allocations(|| assert_eq!(wait_once(&limiter, keys), [Poll::Pending; 100]));
+        assert!(without_sleeping == 0 && sleep(100) > 0);
+        assert_eq!([100, 1, 7].map(sleep), [0; 3]);
+        let bytes = (HELD.get() - before) as usize + size_of_val(&limiter);
+        assert_eq!(limiter.stats().bytes, bytes as u64);
+        drop(limiter);
+        assert_eq!(HELD.get(), before);
+    }
+
+    #[test]
+    fn a_queue_that_cannot_grow_is_full_and_keeps_no_tokens() {
+        let clock = ManualClock::new();
+        for grants in 0..12 {
+            let limiter = build(&clock, 4096, Allocate::UpFront).unwrap();
+            assert!(limiter.try_take_n(0_usize, 10));
+            let polls = failing_after(grants, || wait_once(&limiter, 1));
+            assert_eq!(polls[99], Poll::Ready(Err(WaitError::QueueFull)));
+            assert_eq!(limiter.peek(0_usize, 1).retry_after(), Some(Duration::from_secs(6)));
+        }
+    }
+}

@@ -9,6 +9,7 @@ mod giving_back;
 mod homing;
 mod lock_freedom;
 mod ordering;
+mod queue;
 mod retunes;
 mod rig;
 mod slot_reuse;

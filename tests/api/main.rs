@@ -5,6 +5,7 @@ mod builder;
 mod denial;
 mod eviction;
 mod giving_back;
+mod pauses;
 mod quota;
 mod reading_back;
 mod reported_faults;

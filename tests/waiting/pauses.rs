@@ -1,6 +1,7 @@
 //! A server's "retry after", among live waiters.
 
 use stormgate::{WaitError, WaitLimits};
+use tokio::time::sleep;
 
 use crate::rig::*;
 
@@ -34,4 +35,25 @@ async fn a_pause_past_max_wait_times_a_waiter_out() {
     let tasks = line(&limiter, 1, WaitLimits::new(ms(5000), 9)).await;
     assert!(limiter.pause("k", ms(30_000)));
     assert_eq!(ends(tasks).await, [Err((WaitError::TimedOut, 5000))]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_earlier_fixed_appointment_stands_and_a_later_one_waits() {
+    let limiter = drained("1/s");
+    let own = limiter.clone();
+    let earlier = start(&limiter, async move { own.take_with("k", 1, WIDE, sleep).await }).await;
+    assert!(limiter.pause("k", ms(30_000)));
+    assert_eq!(limiter.reserve("k", 1, WIDE).unwrap().delay(), ms(31_000));
+    assert_served(&ends([earlier]).await, &[1000]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retune_stretches_or_shortens_a_pause() {
+    for (text, time) in [("5/s", 60_200), ("20/s", 15_050)] {
+        let limiter = full("10/s");
+        assert!(limiter.pause("k", ms(30_000)));
+        let tasks = line(&limiter, 1, WIDE).await;
+        limiter.set_quota(quota(text));
+        assert_served(&ends(tasks).await, &[time]);
+    }
 }

@@ -76,3 +76,13 @@ async fn after_a_reset_waiters_keep_their_times_and_newcomers_pass() {
     assert_served(&ends(newcomers).await, &[0, 1000]);
     assert_served(&ends(tasks).await, &[1000, 2000, 3000]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_fixed_appointment_keeps_its_time_through_a_retune() {
+    let limiter = drained("1/s");
+    let own = limiter.clone();
+    let fixed = async move { own.take_with("k", 1, WIDE, tokio::time::sleep).await };
+    let tasks = [start(&limiter, fixed).await, join(&limiter, 1, WIDE).await];
+    limiter.set_quota(quota("1/min"));
+    assert_served(&ends(tasks).await, &[1000, 120_000]);
+}

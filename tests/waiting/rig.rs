@@ -1,13 +1,16 @@
 //! What the tests share.
 
+use std::future::poll_fn;
 use std::hash::{BuildHasherDefault, DefaultHasher};
-use std::pin::Pin;
+use std::mem::replace;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use stormgate::{Clock, Limiter, Quota, TokioClock, WaitError, WaitLimits};
 use tokio::task::{JoinHandle, yield_now};
+use tokio::time::Instant;
 
 /// Unseeded, so that every run places keys alike.
 pub type FixedHasher = BuildHasherDefault<DefaultHasher>;
@@ -62,7 +65,7 @@ pub async fn start(
 ) -> JoinHandle<End> {
     let limiter = limiter.clone();
     let task = tokio::spawn(async move {
-        wait.await.map(|_| now(&limiter)).map_err(|error| (error, now(&limiter)))
+        calmly(wait).await.map(|_| now(&limiter)).map_err(|error| (error, now(&limiter)))
     });
     yield_now().await;
     task
@@ -90,7 +93,7 @@ pub async fn give_up(task: JoinHandle<End>) {
 pub async fn ends(tasks: impl IntoIterator<Item = JoinHandle<End>>) -> Vec<End> {
     let mut ends = Vec::new();
     for task in tasks {
-        let end = tokio::time::timeout(Duration::from_secs(86_400), task).await;
+        let end = tokio::time::timeout(Duration::from_secs(600), task).await;
         ends.push(end.expect("a waiter was never woken").unwrap());
     }
     ends
@@ -104,6 +107,17 @@ pub fn assert_served(ends: &[End], times: &[u64]) {
         ends.len() == times.len() && ends.iter().zip(times).all(on_time),
         "{ends:?} should be {times:?}"
     );
+}
+
+/// Fails a wait that spins. Paused time stands still meanwhile, so no timeout would end it.
+pub async fn calmly<F: Future>(wait: F) -> F::Output {
+    let (mut wait, mut instant, mut polls) = (pin!(wait), Instant::now(), 0);
+    poll_fn(|context| {
+        polls = if replace(&mut instant, Instant::now()) == instant { polls + 1 } else { 0 };
+        assert!(polls < 200, "a waiter is woken without end");
+        wait.as_mut().poll(context)
+    })
+    .await
 }
 
 pub fn poll<F: Future>(future: Pin<&mut F>) -> Poll<F::Output> {

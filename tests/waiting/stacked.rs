@@ -1,6 +1,6 @@
 //! Waiting for a recipient's limit and an account's together.
 
-use stormgate::{WaitError, WaitLimits, take_all};
+use stormgate::{ManualClock, Quota, WaitError, WaitLimits, take_all};
 use tokio::task::JoinHandle;
 
 use crate::rig::*;
@@ -66,4 +66,34 @@ async fn a_refused_stack_takes_nothing_and_names_its_limit() {
     let counts = account.counts();
     assert_eq!([counts.denied, counts.timed_out, counts.queue_full], [1, 1, 1]);
     assert_eq!((recipients.available(1), recipients.counts()), (5, Default::default()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_clocks_of_a_stack_may_differ_in_type_and_origin() {
+    let earlier = drained("1/s");
+    tokio::time::sleep(ms(400)).await;
+    let (later, still) = (drained("2/s"), on(ManualClock::new(), "5/s"));
+    let claims =
+        vec![earlier.wait_claim("k", 1), later.wait_claim("k", 1), still.wait_claim("k", 2)];
+    assert_eq!(take_all(claims, WIDE).await, Ok(ms(600)));
+    assert_eq!([earlier.available("k"), later.available("k"), still.available("k")], [0, 0, 3]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retune_of_either_limit_reaches_a_stack() {
+    let (recipients, account) = (full("1/min"), drained("1/min"));
+    let tasks =
+        [send(&recipients, 1, &account, WIDE).await, send(&recipients, 1, &account, WIDE).await];
+    account.set_quota(quota("1/s"));
+    until(&account, 5000).await;
+    recipients.set_quota(Quota::unlimited());
+    assert_served(&ends(tasks).await, &[1000, 5000]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn claims_on_one_key_add_up_and_no_claims_pass() {
+    let limiter = drained("4/s");
+    let twice = |n| take_all([limiter.wait_claim("k", n), limiter.wait_claim("k", n)], WIDE);
+    assert_eq!((twice(3).await, twice(2).await), (Err(WaitError::Never), Ok(ms(1000))));
+    assert_eq!(take_all([], WIDE).await, Ok(ms(0)));
 }

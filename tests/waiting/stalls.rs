@@ -1,6 +1,6 @@
 //! Stalled processes, futures that are no longer polled, and clocks that stand still.
 
-use stormgate::ManualClock;
+use stormgate::{ManualClock, WaitLimits};
 use tokio::time::{Instant, advance};
 
 use crate::rig::*;
@@ -50,7 +50,8 @@ async fn parked_futures_that_are_polled_again_do_not_leave_in_a_bunch() {
 #[tokio::test(start_paused = true)]
 async fn a_finished_sleep_is_believed_on_a_clock_that_stands_still() {
     let (limiter, start) = (on(ManualClock::new(), "1/s"), Instant::now());
-    let wait = || async { (limiter.take("k", 1, WIDE).await, start.elapsed()) };
+    let limits = WaitLimits::new(ms(60_000), 9);
+    let wait = || async { (limiter.take("k", 1, limits).await, start.elapsed()) };
     let ends = tokio::join!(wait(), wait(), wait());
     assert_eq!(<[_; 3]>::from(ends), [0, 1000, 2000].map(|time| (Ok(ms(time)), ms(time))));
 }
