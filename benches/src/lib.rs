@@ -2,5 +2,5 @@
 
 pub mod contestants;
 pub mod keys;
-mod timing;
+pub mod timing;
 pub mod workloads;

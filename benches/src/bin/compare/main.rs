@@ -5,6 +5,7 @@ mod chart;
 mod filling;
 mod race;
 mod scaling;
+mod stacks;
 
 use race::{Effort, Row, race};
 use stormgate_benches::workloads;
@@ -40,6 +41,7 @@ fn main() -> std::io::Result<()> {
         }
     }
     if only.is_none() {
+        stacks::print();
         filling::print(effort);
         scaling::print(effort);
         std::fs::write(

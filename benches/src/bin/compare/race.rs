@@ -14,8 +14,8 @@ pub struct Effort {
 }
 
 impl Effort {
-    pub const FULL: Self = Self { rounds: 61, time: Duration::from_secs(2), fills: 7 };
-    pub const QUICK: Self = Self { rounds: 15, time: Duration::from_millis(1500), fills: 3 };
+    pub const FULL: Self = Self { rounds: 25, time: Duration::from_secs(2), fills: 5 };
+    pub const QUICK: Self = Self { rounds: 5, time: Duration::from_millis(500), fills: 1 };
 }
 
 pub struct Score {
