@@ -4,9 +4,8 @@
 //! that share, and under a slow one a caller who sleeps for a quoted wait is refused again. So the
 //! tick is measured over a longer span, and what doubt remains is put on the fast side.
 
-use core::time::Duration;
-
-use super::{Clock, StdClock};
+use super::Clock;
+use super::reference::Reference;
 use crate::sync::{AtomicU64, Relaxed};
 
 /// One nanosecond a tick, in 32.32 fixed point like every length of a tick here.
@@ -33,8 +32,7 @@ pub(super) fn nanos_per_tick(counter: &quanta::Clock) -> u64 {
         return estimate;
     }
     if MEASURED.load(Relaxed) == 0 {
-        let sleep = |nanos| std::thread::sleep(Duration::from_nanos(nanos));
-        let measured = measure(estimate, || counter.raw(), &StdClock::new(), sleep);
+        let measured = measure(estimate, || counter.raw(), &Reference::new());
         _ = MEASURED.compare_exchange(0, measured.unwrap_or(estimate), Relaxed, Relaxed);
     }
     MEASURED.load(Relaxed)
@@ -42,15 +40,12 @@ pub(super) fn nanos_per_tick(counter: &quanta::Clock) -> u64 {
 
 /// The longest that a tick can be. `None` if either clock stood still or jumped, or the process
 /// was stopped for seconds.
-fn measure(
-    estimate: u64,
-    ticks: impl Fn() -> u64,
-    system: &impl Clock,
-    sleep: impl FnOnce(u64),
-) -> Option<u64> {
+fn measure(estimate: u64, ticks: impl Fn() -> u64, system: &impl Clock) -> Option<u64> {
     let first = Sample::best(&ticks, system)?;
     let doubt_nanos = first.doubt().saturating_mul(estimate) >> 32;
-    sleep((doubt_nanos * SPAN_PER_DOUBT).min(LONGEST_SPAN_NANOS));
+    let least_span = (doubt_nanos * SPAN_PER_DOUBT).min(LONGEST_SPAN_NANOS);
+    // It spins, as quanta's own estimate does. Sleeping would add 0.5 KiB to every program.
+    while system.now_nanos().wrapping_sub(first.nanos) < least_span {}
     let last = Sample::best(&ticks, system)?;
 
     let fewest_ticks = last.earliest.checked_sub(first.latest)?;
@@ -106,16 +101,12 @@ mod tests {
         }
     }
 
-    /// The tick, and how long it took to measure. The counter gains `jump` during the sleep.
+    /// The tick, and how long it took to measure. The counter gains `jump` after 3 ms.
     fn measured(estimate: u64, step: u64, read_nanos: u64, jump: i64) -> (Option<u64>, u64) {
         let machine = Machine { nanos: Cell::new(0), step, read_nanos };
-        let origin = Cell::new(1_u64 << 50);
-        let sleep = |nanos| {
-            machine.nanos.set(machine.nanos.get() + nanos + 12_345);
-            origin.set(origin.get().wrapping_add_signed(jump));
-        };
-        let ticks = || origin.get() + machine.nanos.get() * 5 / 2;
-        (measure(estimate, ticks, &machine, sleep), machine.nanos.get())
+        let origin = |nanos| (1_u64 << 50).wrapping_add_signed(jump * i64::from(nanos > 3_000_000));
+        let ticks = || origin(machine.nanos.get()) + machine.nanos.get() * 5 / 2;
+        (measure(estimate, ticks, &machine), machine.nanos.get())
     }
 
     #[test]
