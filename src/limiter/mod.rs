@@ -54,9 +54,12 @@ impl Limiter {
     #[cfg(all(feature = "std", feature = "ahash"))]
     #[must_use]
     pub fn new(quota: Quota) -> Self {
-        let mut engine = Engine::new(quota, crate::limiter::builder::DEFAULT_CAPACITY, true);
+        let (clock, hasher) = Default::default();
+        let engine = Engine::new(quota, crate::limiter::builder::DEFAULT_CAPACITY, true);
+        // Allocating cannot panic, so the code to drop it here would be dead weight.
+        let mut engine = core::mem::ManuallyDrop::new(engine);
         engine.allocate();
-        Self::from_parts(engine, DefaultClock::default(), DefaultHasher::default())
+        Self::from_parts(core::mem::ManuallyDrop::into_inner(engine), clock, hasher)
     }
 
     /// Starts from the settings of `new`, for you to change.

@@ -18,6 +18,7 @@ pub(crate) enum Bell {
 }
 
 impl Bell {
+    #[inline]
     pub(super) fn ring(self) {
         match self {
             // The panic hook has reported it, and it is not the fault of whoever rings.
@@ -58,6 +59,7 @@ impl Sleeper {
         self.holds_since.is_some_and(|since| Duration::from_nanos(time.abs_diff(since)) < GRACE)
     }
 
+    #[inline]
     pub(super) fn wake(&mut self, time: u64, bells: &mut Bells) {
         self.expected = self.expected.min(time);
         bells.extend(self.bell.take());

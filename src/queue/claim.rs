@@ -104,14 +104,17 @@ impl<'a> WaitClaim<'a> {
         self.account().quote()
     }
 
+    #[inline]
     pub(super) fn make_room(&self) -> Result<&'a Room, Unbooked> {
         self.queue.make_room().ok_or(Unbooked::QueueFull)
     }
 
+    #[inline]
     pub(super) fn waiters(&self) -> u32 {
         self.queue.room().map_or(0, |room| room.waiters_on(self.key))
     }
 
+    #[inline]
     pub(super) fn take_seat(&mut self) -> Result<(), Unbooked> {
         let entry = if self.part.has_queued { Entry::Front } else { Entry::Back };
         let (room, account, when) = (self.make_room()?, self.account(), self.part.stopwatch.when());
@@ -119,6 +122,7 @@ impl<'a> WaitClaim<'a> {
     }
 
     /// Where it stands in its line or, with no seat, where a newcomer would.
+    #[inline]
     pub(super) fn look(&mut self, bell: &Bell, if_due: IfDue) -> Standing {
         let (account, when, cost) = (self.account(), self.part.stopwatch.when(), self.part.cost);
         match self.queue.room().filter(|_| self.part.seat.is_taken()) {
@@ -133,6 +137,7 @@ impl<'a> WaitClaim<'a> {
         }
     }
 
+    #[inline]
     pub(super) fn leave_seat(&mut self) {
         self.part.held_since = None;
         let account = self.account();

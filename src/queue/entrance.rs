@@ -50,6 +50,7 @@ impl Queue {
     }
 
     /// The room, for a waiter who is about to enter it. `None` if the allocator refuses.
+    #[inline]
     pub(super) fn make_room(&self) -> Option<&Room> {
         let hooks = self.0.get_or_try(Room::allocate)?;
         // Pairs with `after_change`: a change that found no room is seen by this waiter.

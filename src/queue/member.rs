@@ -13,11 +13,13 @@ pub(super) struct Member {
 
 impl Member {
     /// How many belong to the party with this hash. It mostly takes no lock if there are none.
+    #[inline]
     pub(super) fn count(room: &Room, party: u64) -> u32 {
         if room.census.may_hold(party) { room.lock().parties.size(party) } else { 0 }
     }
 
     /// The new member, and whether it is the first.
+    #[inline]
     pub(super) fn join(room: &Room, party: u64, max_size: u32) -> Result<(Self, bool), Unbooked> {
         let mut state = room.lock();
         let has_place = state.parties.size(party) < max_size && state.reserve_bell().is_some();
@@ -27,6 +29,7 @@ impl Member {
     }
 
     /// Sees where the member stands, and leaves `bell` to be rung when it becomes the first.
+    #[inline]
     pub(super) fn rank(&mut self, room: &Room, time: u64, overdue: bool, bell: Bell) -> Rank {
         // Declared before the lock, so that it is dropped after it (Q5).
         let _old_bell;
@@ -38,6 +41,7 @@ impl Member {
 
     /// Wakes the next member. After a cancel it wakes the second too, whose timer is the one that
     /// notices if the first is no longer polled.
+    #[inline]
     pub(super) fn leave(self, room: &Room, time: u64, cancelled: bool) {
         // Declared before the lock, so that it is dropped after it (Q5).
         let _bell;

@@ -14,6 +14,8 @@
 //!   been polled by then are **set aside**: they lose their turn, and come back at the front.
 //! - **Q5.** No waker and no sleep is cloned, run or dropped under the lock.
 //!
+//! Whatever can unwind here is `#[inline]`, or its tables would be in programs that never wait.
+//!
 //! | Module | Job |
 //! |---|---|
 //! | `single`, `stacked`, `claim` | A wait from its arrival to its end |

@@ -76,6 +76,7 @@ impl Parties {
     }
 
     /// The new member, and whether it is the first. `None` if the allocator refuses.
+    #[inline]
     pub(super) fn join(&mut self, hash: u64, census: &Census) -> Option<(Id, bool)> {
         self.parties.reserve().and(self.members.reserve(1))?;
         let id = self.parties.find(hash).unwrap_or_else(|| {
@@ -92,6 +93,7 @@ impl Parties {
     }
 
     /// Notes that a member has been polled, and returns its old bell.
+    #[inline]
     pub(super) fn answer(&mut self, me: Id, bell: Option<Bell>) -> Option<Bell> {
         core::mem::replace(&mut self.members[me].sleeper, Sleeper::new(bell, 0, None)).bell
     }

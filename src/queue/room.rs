@@ -41,11 +41,13 @@ pub(super) struct State {
 
 impl Room {
     /// `None` if the allocator refuses, which on stable Rust only a slice can be asked.
+    #[inline]
     pub(super) fn allocate() -> Option<Box<dyn Hooks>> {
         let new = || Self { state: Mutex::new(State::default()), census: Census::new() };
         Some(Box::<[Self; 1]>::try_from(try_slice(1, new)?).ok()?)
     }
 
+    #[inline]
     pub(super) fn lock(&self) -> Locked<'_> {
         Locked { room: self, guard: Some(self.guard()) }
     }
@@ -58,6 +60,7 @@ impl Room {
 
 impl State {
     /// Makes room for one more waiter and its line. `None` if the allocator refuses.
+    #[inline]
     pub(super) fn reserve(&mut self) -> Option<()> {
         self.lines.reserve()?;
         self.waiters.reserve(1)?;
@@ -65,6 +68,7 @@ impl State {
         self.reserve_bell()
     }
 
+    #[inline]
     pub(super) fn reserve_bell(&mut self) -> Option<()> {
         let sleepers = self.waiters.len() + self.parties.members() + 1;
         self.bells.try_reserve(sleepers.saturating_sub(self.bells.len())).ok()
@@ -87,6 +91,7 @@ impl Hooks for [Room; 1] {
         &self[0]
     }
 
+    #[inline]
     fn retuned(&self, engine: &Engine, clock: &dyn Clock) {
         let when = When::by(clock);
         let state = &mut *self.room().lock();
@@ -98,6 +103,7 @@ impl Hooks for [Room; 1] {
         state.parties.wake_all(when.time, &mut state.bells);
     }
 
+    #[inline]
     fn reset(&self, key: KeyHash) {
         let mut state = self.room().lock();
         if let Some(id) = state.line_of(key) {
@@ -105,6 +111,7 @@ impl Hooks for [Room; 1] {
         }
     }
 
+    #[inline]
     fn paused(&self, account: Account<'_>, end: Position) {
         let when = When::by(account.clock);
         let mut state = self.room().lock();
@@ -117,6 +124,7 @@ impl Hooks for [Room; 1] {
         }
     }
 
+    #[inline]
     fn heap_bytes(&self) -> usize {
         let state = self.room().lock();
         size_of::<Box<dyn Hooks>>()
@@ -150,6 +158,7 @@ impl DerefMut for Locked<'_> {
 }
 
 impl Drop for Locked<'_> {
+    #[inline]
     fn drop(&mut self) {
         // In batches on the stack, so that the bells' memory stays where others can use it.
         while let Some(mut state) = self.guard.take().filter(|state| !state.bells.is_empty()) {

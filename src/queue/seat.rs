@@ -28,6 +28,7 @@ pub(super) struct Seat {
 }
 
 impl Room {
+    #[inline]
     pub(super) fn waiters_on(&self, key: KeyHash) -> u32 {
         let state = self.lock();
         state.line_of(key).map_or(0, |id| state.lines[id].waiters)
@@ -35,11 +36,13 @@ impl Room {
 }
 
 impl State {
+    #[inline]
     fn line_for(&mut self, key: KeyHash, start: Position) -> Id {
         self.line_of(key)
             .unwrap_or_else(|| self.lines.insert(key.bits(), Line::new(key, &mut self.runs, start)))
     }
 
+    #[inline]
     fn can_admit(&mut self, key: KeyHash, cost: Level) -> bool {
         self.line_of(key).is_none_or(|id| self.lines[id].has_room_for(cost))
             && self.reserve().is_some()
@@ -53,6 +56,7 @@ impl Seat {
 
     /// Books the key's last turn within `patience`, and takes the seat for it. The quote is for
     /// the caller to count by.
+    #[inline]
     pub(super) fn join(
         &mut self,
         room: &Room,
@@ -88,6 +92,7 @@ impl Seat {
     }
 
     /// Takes a seat whatever the wait. It fails only for want of room.
+    #[inline]
     pub(super) fn enter(
         &mut self,
         room: &Room,
@@ -110,6 +115,7 @@ impl Seat {
     }
 
     /// Sees where the waiter stands, and leaves `bell` to be rung if that changes.
+    #[inline]
     pub(super) fn look(
         &mut self,
         room: &Room,
@@ -140,6 +146,7 @@ impl Seat {
     }
 
     /// Passes the turn on to those behind.
+    #[inline]
     pub(super) fn leave(&mut self, room: &Room, account: Account<'_>) {
         let Some(me) = core::mem::take(self).waiter else { return };
         let when = When::by(account.clock);

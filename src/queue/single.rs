@@ -19,6 +19,7 @@ pub(crate) struct Single {
 
 impl Single {
     /// Joins the key's line. `None` if it has the tokens already, which takes no lock.
+    #[inline]
     pub(crate) fn join(
         site: Site<'_>,
         key: KeyHash,
@@ -54,6 +55,7 @@ impl Single {
         Ok(seat.is_taken().then_some(Self { key, max_wait, seat, stopwatch }))
     }
 
+    #[inline]
     pub(crate) fn step(&mut self, site: Site<'_>, bell: &Bell, timer: Timer) -> Step {
         let Some(room) = site.queue.room().filter(|_| self.seat.is_taken()) else {
             // Polled again after its end, it grants nothing more.
@@ -79,6 +81,7 @@ impl Single {
     }
 
     /// Does nothing after the wait's end.
+    #[inline]
     pub(crate) fn give_up(&mut self, site: Site<'_>) {
         if let Some(room) = site.queue.room().filter(|_| self.seat.is_taken()) {
             site.engine.count(Event::Abandoned);

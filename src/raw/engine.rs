@@ -26,6 +26,7 @@ impl Engine {
     }
 
     /// Allocates all that a new engine will ever need. `None` if the allocator refuses.
+    #[inline]
     pub(crate) fn allocate(&mut self) -> Option<()> {
         self.table.allocate()?;
         self.counters.allocate()
@@ -39,6 +40,7 @@ impl Engine {
         self.credit.quota()
     }
 
+    #[inline]
     pub(crate) fn set_quota(&self, quota: Quota, clock: &dyn Clock) {
         self.credit.set_quota(quota, clock);
     }
@@ -84,13 +86,16 @@ impl Engine {
     /// The full path, of which all calls share this one copy.
     #[inline(never)]
     pub(super) fn visit_now(&self, key: KeyHash, clock: &dyn Clock, rule: &dyn Rule) -> Visit {
-        self.table.update(key, &Full { credit: &self.credit, clock, rule }, &self.counters)
+        let (request, mut visit) = (Full { credit: &self.credit, clock, rule }, Visit::default());
+        self.table.update(key, &request, &self.counters, &mut visit);
+        visit
     }
 
     /// The quick path: one attempt, which gives up on any race.
     #[inline(always)]
     pub(super) fn visit_quickly(&self, key: KeyHash, take: &Quick<'_, impl Rule>) -> Option<Visit> {
         (take.cost != 0).then_some(())?;
-        self.table.attempt(key, take, &self.counters).ok()
+        let mut visit = Visit::default();
+        self.table.attempt(key, take, &self.counters, &mut visit).ok().map(|()| visit)
     }
 }

@@ -93,7 +93,7 @@ impl Mark {
 }
 
 /// A mark as read at one instant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Bucket {
     /// The tokens held, up to the burst. Negative while waiters queue.
     pub(crate) level: Level,
@@ -116,7 +116,7 @@ impl Bucket {
 /// The credit and the burst at one instant: all it takes to turn a mark into a bucket and back.
 ///
 /// Both are kept as seen from the far edge of the band, where every age is positive.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Gauge {
     /// The credit plus the band.
     horizon: u64,

@@ -10,7 +10,8 @@
 //! | `table` | Shard to slot |
 //! | `request`, `outcome`, `rule` | Mark to decision |
 //! | `credit` | Time to credit |
-//! | `mark`, `counters`, `once`, `hashes`, `step` | A bucket's word, the counts, memory installed by CAS, sets of hashes, and a step's outcome |
+//! | `mark`, `counters`, `once`, `hashes` | A bucket's word, the counts, memory installed by CAS, and sets of hashes |
+//! | `step`, `layout` | An atomic step's outcome, and hints to the compiler |
 
 mod counters;
 mod credit;
@@ -19,6 +20,7 @@ mod debts;
 mod engine;
 #[cfg(feature = "snapshot")]
 mod hashes;
+mod layout;
 mod mark;
 mod once;
 mod outcome;

@@ -1,7 +1,7 @@
 //! Three ways to apply a rule to a mark. A take tries them in turn: each of the first two does only
 //! what most calls need, and gives up on the rest.
 
-use super::credit::{CreditClock, Reading, Stamp, Version};
+use super::credit::{Basis, CreditClock, Stamp, Version};
 use super::mark::{Gauge, Level, Mark};
 use super::rule::{self, Rule, Visit};
 use super::step::{Raced, Step, raced_unless};
@@ -40,16 +40,28 @@ pub(super) enum Miss {
     NotPlain,
 }
 
-/// What a shard asks of a call, while it finds the key or gives it a slot.
+/// Gives a gauge for the marks that were loaded since an earlier one (C4).
+pub(super) trait GaugeSince {
+    fn gauge(&self) -> Step<Gauge>;
+}
+
+// A `dyn Fn` would put a second copy of the body into every program.
+impl<F: Fn() -> Step<Gauge>> GaugeSince for F {
+    fn gauge(&self) -> Step<Gauge> {
+        self()
+    }
+}
+
+/// What a shard asks of a call, while it finds the key or gives it a slot. A visit is filled in
+/// place, because copies of it would be most of the full path's code.
 pub(super) trait Request {
     /// Applies the rule to a mark that has just been loaded (C4).
-    fn judge(&self, mark: Mark) -> Step<Visit>;
+    fn judge(&self, mark: Mark, visit: &mut Visit) -> Step;
 
-    /// A gauge for the marks that were loaded since `reading` (C4).
-    fn gauge_since(&self, reading: &Reading) -> Step<Gauge>;
+    fn gauge_since(&self, gauge: Gauge, basis: Basis) -> impl GaugeSince;
 
     /// Looks at a mark at a time read after it, and applies no rule.
-    fn look(&self, mark: Mark) -> Step<Visit>;
+    fn look(&self, mark: Mark, visit: &mut Visit) -> Step;
 
     /// Whether a refusal must say how long to wait.
     fn quotes_a_wait(&self) -> bool;
@@ -60,27 +72,26 @@ pub(super) struct Quick<'a, R> {
     pub(super) credit: &'a CreditClock,
     pub(super) now: Stamp,
     pub(super) cost: Level,
-
     pub(super) rule: R,
     pub(super) quotes_a_wait: bool,
 }
 
 impl<R: Rule> Request for Quick<'_, R> {
     #[inline(always)]
-    fn judge(&self, mark: Mark) -> Step<Visit> {
-        let reading = self.credit.read_steady(self.now).ok_or(Raced)?;
-        let before = reading.gauge.bucket(mark);
-        raced_unless(reading.settles(before.level, self.cost))?;
-        Ok(Visit::new(reading, before, &self.rule))
+    fn judge(&self, mark: Mark, visit: &mut Visit) -> Step {
+        visit.reading = self.credit.read_steady(self.now).ok_or(Raced)?;
+        visit.apply(&self.rule, mark);
+        raced_unless(visit.reading.settles(visit.before.level, self.cost))
     }
 
     #[inline(always)]
-    fn gauge_since(&self, reading: &Reading) -> Step<Gauge> {
-        raced_unless(self.credit.is_current(reading)).map(|()| reading.gauge)
+    fn gauge_since(&self, gauge: Gauge, basis: Basis) -> impl GaugeSince {
+        let credit = self.credit;
+        move || raced_unless(credit.is_current(basis)).map(|()| gauge)
     }
 
     #[inline(always)]
-    fn look(&self, _: Mark) -> Step<Visit> {
+    fn look(&self, _: Mark, _: &mut Visit) -> Step {
         Err(Raced)
     }
 
@@ -100,19 +111,18 @@ pub(super) struct Full<'a> {
 
 impl Request for Full<'_> {
     #[inline(never)]
-    fn judge(&self, mark: Mark) -> Step<Visit> {
-        let reading = self.credit.read(self.clock);
-        let visit = Visit::new(reading, reading.bucket(mark), self.rule);
-        let is_covered = visit.after.is_none_or(|after| self.credit.cover(&reading, after.level));
-        raced_unless(is_covered).map(|()| visit)
+    fn judge(&self, mark: Mark, visit: &mut Visit) -> Step {
+        visit.reading = self.credit.read(self.clock);
+        visit.apply(self.rule, mark);
+        raced_unless(visit.after.is_none_or(|after| self.credit.cover(&visit.reading, after.level)))
     }
 
-    fn gauge_since(&self, _: &Reading) -> Step<Gauge> {
-        Ok(self.credit.read(self.clock).gauge)
+    fn gauge_since(&self, _: Gauge, _: Basis) -> impl GaugeSince {
+        || Ok(self.credit.read(self.clock).gauge)
     }
 
-    fn look(&self, mark: Mark) -> Step<Visit> {
-        Full { rule: &|_, _| None, ..*self }.judge(mark)
+    fn look(&self, mark: Mark, visit: &mut Visit) -> Step {
+        Full { rule: &|_, _| None, ..*self }.judge(mark, visit)
     }
 
     fn quotes_a_wait(&self) -> bool {

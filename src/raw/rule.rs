@@ -1,7 +1,7 @@
 //! What a call makes of a bucket. Nothing here is atomic.
 
 use super::credit::{Pace, Reading};
-use super::mark::{Bucket, Gauge, Level};
+use super::mark::{Bucket, Gauge, Level, Mark};
 
 /// The bucket that a call leaves, or `None` to leave it alone. It is pure and may run many times.
 pub(super) trait Rule: Fn(&Reading, Bucket) -> Option<Bucket> {}
@@ -32,7 +32,7 @@ pub(super) fn refund(gauge: Gauge, bucket: Bucket, amount: Level) -> Option<Buck
 }
 
 /// What a call found, and what it does about it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Visit {
     pub(super) reading: Reading,
     pub(super) before: Bucket,
@@ -44,9 +44,10 @@ pub(super) struct Visit {
 impl Visit {
     /// An unlimited quota writes nothing, whatever the rule.
     #[inline(always)]
-    pub(super) fn new(reading: Reading, before: Bucket, rule: &(impl Rule + ?Sized)) -> Self {
-        let after = rule(&reading, before).filter(|after| *after != before && !reading.unlimited);
-        Self { reading, before, after, stranger: false }
+    pub(super) fn apply(&mut self, rule: &(impl Rule + ?Sized), mark: Mark) {
+        self.before = self.reading.bucket(mark);
+        let after = rule(&self.reading, self.before);
+        self.after = after.filter(|after| *after != self.before && !self.reading.unlimited);
     }
 
     /// The bucket as the visit leaves it.
@@ -72,18 +73,20 @@ impl Visit {
     }
 
     /// For a stranger whose shard has waiters in every slot, from a look at the shortest queue.
-    pub(super) fn behind_a_queue(self) -> Self {
-        let before = Bucket { level: self.before.level.min(0), denied: false };
-        Self { before, after: None, stranger: true, ..self }
+    #[inline]
+    pub(super) fn put_behind_a_queue(&mut self) {
+        self.before = Bucket { level: self.before.level.min(0), denied: false };
+        (self.after, self.stranger) = (None, true);
     }
 
     /// For a stranger that cannot be given a slot just now. It holds nothing, and nothing is
     /// written. If a slot is all that it lacks, the quota says nothing of when to try again.
-    pub(super) fn without_room(mut self) -> Self {
+    #[inline]
+    pub(super) fn leave_without_room(&mut self) {
         if !self.keeps_level() {
             self.reading.pace = Pace::SOON;
         }
-        self.behind_a_queue()
+        self.put_behind_a_queue();
     }
 }
 

@@ -165,7 +165,7 @@ impl<'a> Claim<'a> {
         }
         let is_crowded = || !engine.table.has_room_after(key, others, cost, visit.reading.gauge);
         if visit.stranger && follows_a_stranger && visit.before.holds(cost) && is_crowded() {
-            visit = visit.behind_a_queue();
+            visit.put_behind_a_queue();
         }
         (visit, cost)
     }

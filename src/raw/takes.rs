@@ -43,10 +43,10 @@ impl Engine {
             Ok(visit) if visit.after.is_some() || visit.before.denied => {
                 self.conclude(&visit, cost)
             }
-            Err(Miss::NotNear) => self.conclude(&self.decide_quickly(key, cost, now, clock), cost),
             missed => {
-                let raced = matches!(missed, Err(Miss::Raced));
-                self.conclude(&self.decide_again(key, cost, raced, clock), cost)
+                let miss = missed.err().unwrap_or(Miss::NotPlain);
+                let now = matches!(miss, Miss::NotNear).then_some(now);
+                self.conclude(&self.decide_after_a_miss(key, cost, miss, now, clock), cost)
             }
         }
     }
@@ -115,7 +115,6 @@ impl Engine {
         &self,
         key: KeyHash,
         cost: Level,
-
         now: Stamp,
         clock: &dyn Clock,
         rule: &dyn Rule,
@@ -136,8 +135,10 @@ impl Engine {
         match self.hit(key, cost, version, now) {
             Ok(visit) => self.count_take(&visit, cost),
             Err(Miss::NotNear) => self.try_take_quickly(key, cost, now, clock),
-            Err(Miss::Raced) => self.try_take_again(key, cost, true, clock),
-            Err(Miss::NotPlain) => self.try_take_again(key, cost, false, clock),
+            Err(Miss::Raced) => {
+                self.try_take_quickly(key, cost, self.stamp_after_a_race(clock), clock)
+            }
+            Err(Miss::NotPlain) => self.try_take_in_full(key, cost, clock),
         }
     }
 
@@ -148,51 +149,40 @@ impl Engine {
         let take = Quick { credit: &self.credit, now, cost, rule, quotes_a_wait: false };
         match self.visit_quickly(key, &take) {
             Some(visit) => self.count_take(&visit, cost),
-            None => self.try_take_again(key, cost, false, clock),
+            None => self.try_take_in_full(key, cost, clock),
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn try_take_again(&self, key: KeyHash, cost: Level, raced: bool, clock: &dyn Clock) -> bool {
+    fn try_take_in_full(&self, key: KeyHash, cost: Level, clock: &dyn Clock) -> bool {
         let take = |now: &Reading, bucket| rule::take(now.gauge, bucket, cost);
-        self.count_take(&self.visit_again(key, cost, raced, clock, &take), cost)
+        self.count_take(&self.visit_now(key, clock, &take), cost)
     }
 
+    /// `now` is kept only where it costs the hit path no register.
     #[cold]
     #[inline(never)]
-    fn decide_quickly(&self, key: KeyHash, cost: Level, now: Stamp, clock: &dyn Clock) -> Visit {
-        let take = |now: &Reading, bucket| rule::take_or_deny(now.gauge, bucket, cost);
-        self.visit_to_decide(key, cost, now, clock, &take)
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn decide_again(&self, key: KeyHash, cost: Level, raced: bool, clock: &dyn Clock) -> Visit {
-        let take = |now: &Reading, bucket| rule::take_or_deny(now.gauge, bucket, cost);
-        self.visit_again(key, cost, raced, clock, &take)
-    }
-
-    /// After a race it keeps to the hit path while it can. The full one reads the clock between its
-    /// load and its CAS, and so would mostly lose again.
-    #[inline(never)]
-    fn visit_again(
+    fn decide_after_a_miss(
         &self,
         key: KeyHash,
         cost: Level,
-        mut raced: bool,
+        miss: Miss,
+        now: Option<Stamp>,
         clock: &dyn Clock,
-        rule: &dyn Rule,
     ) -> Visit {
-        while raced {
-            // The winner keeps the cache line for a moment, which is quicker for both.
-            (0..SPINS_AFTER_A_RACE).for_each(|_| core::hint::spin_loop());
-            match self.hit(key, cost, self.credit.version(), self.credit.stamp(clock)) {
-                Ok(visit) if visit.after.is_some() => return visit,
-                missed => raced = matches!(missed, Err(Miss::Raced)),
-            }
+        let take = |now: &Reading, bucket| rule::take_or_deny(now.gauge, bucket, cost);
+        match now.or_else(|| matches!(miss, Miss::Raced).then(|| self.stamp_after_a_race(clock))) {
+            Some(now) => self.visit_to_decide(key, cost, now, clock, &take),
+            None => self.visit_now(key, clock, &take),
         }
-        self.visit_now(key, clock, rule)
+    }
+
+    /// Lets the winner keep the cache line for a moment, which is quicker for both.
+    #[cold]
+    fn stamp_after_a_race(&self, clock: &dyn Clock) -> Stamp {
+        (0..SPINS_AFTER_A_RACE).for_each(|_| core::hint::spin_loop());
+        self.credit.stamp(clock)
     }
 
     #[inline(always)]

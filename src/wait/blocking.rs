@@ -26,6 +26,7 @@ impl<C: Clock, S: BuildHasher> Limiter<C, S> {
     }
 }
 
+#[inline]
 fn take(site: Site<'_>, key: KeyHash, n: u32, limits: WaitLimits) -> Result<Duration, WaitError> {
     match Single::join(site, key, n, limits.patience()).map_err(WaitError::new)? {
         Some(wait) => {
@@ -43,6 +44,7 @@ struct GiveUpOnDrop<'a> {
 }
 
 impl Drop for GiveUpOnDrop<'_> {
+    #[inline]
     fn drop(&mut self) {
         self.wait.give_up(self.site);
     }

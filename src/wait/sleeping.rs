@@ -54,6 +54,7 @@ fn poll_timer<F: Future>(mut sleep: Pin<&mut Option<F>>, context: &mut Context<'
     Timer::Finished
 }
 
+#[inline]
 pub(super) fn block(step: &mut dyn FnMut(&Bell, Timer) -> Step) -> Result<Duration, WaitError> {
     let bell = Bell::Thread(thread::current());
     let (mut timer, mut alarm) = (Timer::Unset, None);

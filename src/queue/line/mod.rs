@@ -71,6 +71,7 @@ pub(super) struct OpenLine<'a> {
 
 impl OpenLine<'_> {
     /// Adds a waiter who is set aside, and so goes to the front when it first looks.
+    #[inline]
     pub(super) fn admit(&mut self, cost: Level, sleeper: Sleeper) -> Id {
         self.line.waiters += 1;
         self.line.tokens += cost;
@@ -90,6 +91,7 @@ impl OpenLine<'_> {
     }
 
     /// Takes a waiter out for good. `spends` is for the front, when it is due.
+    #[inline]
     pub(super) fn dismiss(&mut self, id: Id, spends: bool) -> Option<Bell> {
         let cost = self.waiters[id].cost;
         self.set_aside(id);

@@ -12,6 +12,7 @@ use crate::raw::{Event, Patience, Unbooked};
 
 impl Stacked {
     /// `None` if every claim was taken at once. A refusal is counted by the limit that caused it.
+    #[inline]
     pub(crate) fn join(claims: &mut [WaitClaim<'_>], patience: Patience) -> Outcome<Option<Self>> {
         WaitClaim::prepare(claims);
         let Some(host) = (0..claims.len()).min_by_key(|index| claims[*index].bucket()) else {
@@ -45,6 +46,7 @@ impl Stacked {
         Ok(Some(stacked))
     }
 
+    #[inline]
     fn begin(
         claims: &mut [WaitClaim<'_>],
         host: usize,
@@ -69,6 +71,7 @@ impl Stacked {
 }
 
 /// Judges a wait by the limit that holds it up longest.
+#[inline]
 fn admit(
     slowest: &WaitClaim<'_>,
     wait: Option<Duration>,

@@ -10,6 +10,7 @@ use crate::queue::seat::IfDue;
 use crate::queue::stopwatch::Standing;
 
 /// `Due` means that every claim has been charged.
+#[inline]
 pub(super) fn run(
     claims: &mut [WaitClaim<'_>],
     bell: &Bell,
@@ -47,6 +48,7 @@ fn short<'s, 'a>(
 }
 
 /// `false` if another thread has moved a line since the last look.
+#[inline]
 fn collect_turns(claims: &mut [WaitClaim<'_>], bell: &Bell) -> bool {
     claims.iter_mut().filter(|claim| claim.part.seat.is_taken()).all(|claim| {
         claim.part.has_queued = true;
@@ -58,6 +60,7 @@ fn collect_turns(claims: &mut [WaitClaim<'_>], bell: &Bell) -> bool {
 ///
 /// If two lines are both always busy, their turns never come together. So a waiter that is back
 /// at a line where it has lost a turn before keeps its others, for one turn of each at most.
+#[inline]
 fn pass_turns_on(claims: &mut [WaitClaim<'_>], waited: Duration) {
     let remaining = short(claims).try_fold(Duration::ZERO, |longest, (_, claim, standing)| {
         let is_back = claim.part.has_queued && claim.part.seat.is_taken();

@@ -26,6 +26,7 @@ pub(crate) struct Stacked {
 }
 
 impl Stacked {
+    #[inline]
     pub(crate) fn step(&mut self, claims: &mut [WaitClaim<'_>], bell: &Bell, timer: Timer) -> Step {
         let (Some(member), Some(room)) = (&mut self.member, claims[self.host].queue.room()) else {
             return Step::SleepOn;
@@ -68,6 +69,7 @@ impl Stacked {
     }
 
     /// Does nothing after the wait's end.
+    #[inline]
     pub(crate) fn give_up(&mut self, claims: &mut [WaitClaim<'_>]) {
         let Some(member) = self.member.take() else { return };
         for claim in &mut *claims {

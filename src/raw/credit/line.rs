@@ -23,6 +23,7 @@ pub(super) struct Line {
 }
 
 impl Line {
+    #[inline(never)]
     pub(super) fn new(quota: Quota) -> Self {
         // Rounded up, so that a whole period yields its whole count. The excess over the
         // clock's entire range is under 2^-20 token.
@@ -45,9 +46,12 @@ impl Line {
     /// How much of the time that is `left` a leap may use: enough to fill a bucket that is `debt`
     /// below empty. A part is kept for afterwards, unless the rest would not yield one token.
     pub(super) fn longest_leap(self, debt: Level, left: u64) -> u64 {
-        let time_for = |level| widen(level).checked_div(self.slope).map_or(0, |nanos| nanos + 1);
-        let spare = time_for(TOKEN).max((left - left / 1024).into());
-        time_for(self.burst + debt).min(spare).min(left.into()) as u64
+        let time_for = |level| match widen(level).checked_div(self.slope) {
+            Some(nanos) => u64::try_from(nanos + 1).unwrap_or(u64::MAX),
+            None => 0,
+        };
+        let spare = time_for(TOKEN).max(left - left / 1024);
+        time_for(self.burst + debt).min(spare).min(left)
     }
 
     #[inline(always)]
@@ -69,9 +73,7 @@ impl Line {
             unlimited: version.is_unlimited(),
             pace: Pace { fraction: credit % widen(STEP), slope: self.slope, lag: at.lag },
             slack: self.slack,
-            time: at.time,
-            version,
-            reach,
+            basis: Basis { time: at.time, version, reach },
         }
     }
 }
@@ -82,12 +84,18 @@ pub(super) fn widen(level: Level) -> u128 {
 }
 
 /// One whole quota and its credit at one instant (G5).
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Reading {
     pub(crate) gauge: Gauge,
     pub(crate) unlimited: bool,
     pub(crate) pace: Pace,
     slack: Level,
+    pub(crate) basis: Basis,
+}
+
+/// What a reading was made from, which tells whether it is out of date.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Basis {
     pub(super) time: u64,
     pub(super) version: Version,
     pub(super) reach: Reach,
@@ -102,7 +110,7 @@ impl Reading {
 
     /// How many retunes have been announced.
     pub(crate) fn retunes(&self) -> u64 {
-        self.version.retunes()
+        self.basis.version.retunes()
     }
 
     /// Whether a take of `cost` from a bucket at `level` can be answered on this reading alone: a
@@ -131,7 +139,7 @@ impl Reading {
 }
 
 /// How fast the credit grows from one instant on.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Pace {
     /// The credit too fine for the gauge.
     pub(super) fraction: u128,

@@ -27,7 +27,7 @@ mod version;
 mod words;
 
 use line::Line;
-pub(crate) use line::{Pace, Reading};
+pub(crate) use line::{Basis, Pace, Reading};
 use reach::Reach;
 use retune::Retune;
 pub(crate) use timeline::Stamp;
@@ -55,6 +55,7 @@ pub(crate) struct CreditClock {
 const _: () = assert!(core::mem::offset_of!(CreditClock, retune) <= 128);
 
 impl CreditClock {
+    #[inline(never)]
     pub(crate) fn new(quota: Quota) -> Self {
         let steady = SharedLine::default();
         steady.store(Line::new(quota), quota);
@@ -101,13 +102,13 @@ impl CreditClock {
         self.is_still(version).then(|| line.read(at, reach, version))
     }
 
-    /// Whether `read_steady` would give this reading again, so that it is good for the marks that
+    /// Whether `read_steady` would give the same reading again, so that it is good for the marks that
     /// were loaded since (C4).
     #[inline(always)]
-    pub(crate) fn is_current(&self, reading: &Reading) -> bool {
-        self.reach() == reading.reach
-            && !self.timeline.has_passed(reading.time)
-            && self.is_still(reading.version)
+    pub(crate) fn is_current(&self, basis: Basis) -> bool {
+        self.reach() == basis.reach
+            && !self.timeline.has_passed(basis.time)
+            && self.is_still(basis.version)
     }
 
     /// Reads in any state.
@@ -138,14 +139,15 @@ impl CreditClock {
         if reading.covers(level) {
             return true;
         }
-        self.timeline.raise(reading.time);
+        let Basis { time, version, .. } = reading.basis;
+        self.timeline.raise(time);
         let mut is_reached = level + MARGIN >= 0;
         while !is_reached {
             let reach = self.reach();
-            is_reached = reach.length_at(reading.time, reading.pace.slope) + MARGIN + level >= 0
-                || self.replace_reach(reach, reach.widened(-level, reading.time));
+            is_reached = reach.length_at(time, reading.pace.slope) + MARGIN + level >= 0
+                || self.replace_reach(reach, reach.widened(-level, time));
         }
-        self.is_still(reading.version)
+        self.is_still(version)
     }
 
     pub(crate) fn quota(&self) -> Quota {

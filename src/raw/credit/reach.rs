@@ -13,7 +13,7 @@ use crate::raw::mark::{Level, TOKEN};
 const TIME_BITS: u32 = 30;
 const TICK: u64 = 1 << (u64::BITS - TIME_BITS);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Reach(pub(super) u64);
 
 impl Reach {
@@ -40,7 +40,7 @@ impl Reach {
         if self == Self::NONE { 0 } else { self.shrunk(time, slope) }
     }
 
-    #[inline(never)]
+    #[inline]
     fn shrunk(self, time: u64, slope: u128) -> Level {
         let issued = slope.saturating_mul(time.saturating_sub(self.as_of()).into()) >> 64;
         (self.longest() as u64).saturating_sub(issued as u64) as Level

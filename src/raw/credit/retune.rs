@@ -82,6 +82,7 @@ impl CreditClock {
         self.publish(version);
     }
 
+    #[inline(never)]
     fn make_steady(&self, clock: &dyn Clock) {
         let version = self.version();
         if version.is_bending() {

@@ -11,7 +11,7 @@ const BENDING: u64 = 1;
 const UNLIMITED: u64 = 2;
 const RETUNE: u64 = 4;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Version(pub(super) u64);
 
 impl Version {

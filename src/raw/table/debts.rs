@@ -100,11 +100,6 @@ impl Table {
         floors.for_each(|(shard, floor)| shard.raise_floor(gauge.mark(floor), gauge));
         evicted
     }
-
-    fn shard_at(&self, index: usize) -> Option<&Shard> {
-        let shard = self.up_front.get(index).or_else(|| self.on_first_use.get()?.get(index)?.get());
-        shard.map(|padded| &**padded)
-    }
 }
 
 impl Shard {

@@ -36,7 +36,9 @@ impl Shard {
         inherit: bool,
     ) -> Step {
         let floor = self.floor.load();
-        let gauge = request.look(floor)?.reading.gauge;
+        let mut look = Visit::default();
+        request.look(floor, &mut look)?;
+        let gauge = look.reading.gauge;
         let Some(idle) = gauge.age(seen.mark()).checked_sub(gauge.full_age) else { return Ok(()) };
         let enough = gauge.full_age.saturating_add(idle.saturating_mul(FAR_LONGER));
         let has_room = self.search(key, gauge, enough, 1).is_some_and(|near| near.age > enough);

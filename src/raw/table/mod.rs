@@ -25,6 +25,7 @@
 //! No step leaves a state that another take must wait on (G3).
 
 mod admit;
+mod attempt;
 #[cfg(feature = "snapshot")]
 mod debts;
 mod floor;
@@ -42,17 +43,17 @@ use admit::Evictions;
 use crossbeam_utils::CachePadded;
 #[cfg(feature = "snapshot")]
 pub(crate) use debts::Marks;
-use search::out_of_line;
 use shard::{KEYS, Shard};
 pub(crate) use tag::KeyHash;
 
 use crate::raw::counters::Counters;
 use crate::raw::credit::Reading;
+use crate::raw::layout::out_of_line;
 use crate::raw::mark::{Gauge, Level, Mark};
 use crate::raw::once::{OnceBox, try_slice};
 use crate::raw::request::{Hit, Miss, Request};
 use crate::raw::rule::Visit;
-use crate::raw::step::{Raced, Step};
+use crate::raw::step::{Raced, Step, raced_unless};
 
 type Padded = CachePadded<Shard>;
 type Directory = Box<[OnceBox<Padded>]>;
@@ -111,9 +112,10 @@ impl Table {
         key: KeyHash,
         request: &impl Request,
         counters: &Counters,
-    ) -> Step<Visit> {
+        visit: &mut Visit,
+    ) -> Step {
         let evictions = Evictions { inherit: self.inherit, counters };
-        self.shard(key).ok_or(Raced)?.attempt(key, request, evictions)
+        self.shard(key).ok_or(Raced)?.attempt(key, request, evictions, visit)
     }
 
     /// Applies a request to the key's bucket, giving the key a slot if that needs one.
@@ -123,28 +125,30 @@ impl Table {
         key: KeyHash,
         request: &impl Request,
         counters: &Counters,
-    ) -> Visit {
-        let evictions = Evictions { inherit: self.inherit, counters };
-        loop {
-            let attempt = match self.shard(key) {
-                Some(shard) => shard.attempt(key, request, evictions),
-                None => self.attempt_without_a_shard(key, request),
-            };
-            if let Ok(visit) = attempt {
-                return visit;
+        visit: &mut Visit,
+    ) {
+        while self.attempt(key, request, counters, visit).is_err() {
+            if self.shard(key).is_none() && self.answer_without_a_shard(key, request, visit).is_ok()
+            {
+                return;
             }
         }
     }
 
     /// Answers a request that stores nothing. For any other, it installs the shard to try again on.
-    #[cold]
-    fn attempt_without_a_shard(&self, key: KeyHash, request: &impl Request) -> Step<Visit> {
-        let visit = Visit { stranger: true, ..request.judge(Mark::NONE)? };
-        match visit.after {
-            None => Ok(visit),
-            Some(_) if self.install(key).is_none() => Ok(visit.without_room()),
-            Some(_) => Err(Raced),
+    fn answer_without_a_shard(
+        &self,
+        key: KeyHash,
+        request: &impl Request,
+        visit: &mut Visit,
+    ) -> Step {
+        request.judge(Mark::NONE, visit)?;
+        visit.stranger = true;
+        if visit.after.is_some() {
+            raced_unless(self.install(key).is_none())?;
+            visit.leave_without_room();
         }
+        Ok(())
     }
 
     pub(super) fn move_back(&self, key: KeyHash, position: u64, cost: Level) -> bool {
@@ -172,9 +176,13 @@ impl Table {
     }
 
     pub(super) fn keys_short_of_full(&self, reading: &Reading) -> usize {
-        self.allocated().map(|shard| shard.keys_short_of_full(reading)).sum()
+        if reading.unlimited {
+            return 0;
+        }
+        self.allocated().map(|shard| shard.keys_short_of_full(reading.gauge)).sum()
     }
 
+    #[inline]
     pub(super) fn heap_bytes(&self) -> usize {
         let directory = self
             .on_first_use
@@ -185,7 +193,11 @@ impl Table {
 
     #[inline]
     fn shard(&self, key: KeyHash) -> Option<&Padded> {
-        let index = key.shard_of(self.shards);
+        self.shard_at(key.shard_of(self.shards))
+    }
+
+    #[inline]
+    fn shard_at(&self, index: usize) -> Option<&Padded> {
         // The bounds check doubles as the test for which kind of table this is.
         if index < self.up_front.len() {
             return Some(&self.up_front[index]);
@@ -194,14 +206,13 @@ impl Table {
         self.on_first_use.get()?.get(index)?.get()
     }
 
-    #[cold]
+    #[inline(always)]
     fn install(&self, key: KeyHash) -> Option<&Padded> {
         let directory = self.on_first_use.get_or_try(|| try_slice(self.shards, OnceBox::new))?;
-        directory[key.shard_of(self.shards)].get_or_try(|| Some(Padded::new(Shard::new())))
+        directory.get(key.shard_of(self.shards))?.get_or_try(|| Some(Padded::new(Shard::new())))
     }
 
     fn allocated(&self) -> impl Iterator<Item = &Padded> {
-        let cells = self.on_first_use.get().map_or(&[][..], |cells| cells);
-        self.up_front.iter().chain(cells.iter().filter_map(OnceBox::get))
+        (0..self.shards).filter_map(|index| self.shard_at(index))
     }
 }

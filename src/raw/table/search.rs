@@ -4,6 +4,7 @@ use super::hand::Pointing;
 use super::shard::{HOMES, Shard, WAYS, next_home};
 use super::slot::{Seen, Slot};
 use super::tag::KeyHash;
+use crate::raw::layout::out_of_line;
 
 impl Shard {
     /// Looks for the key's bucket at home, and then next door, where most that do not fit are.
@@ -22,28 +23,28 @@ impl Shard {
     /// Searches wherever the key can be under this hand.
     #[inline(always)]
     pub(super) fn find_under(&self, hand: Pointing, key: KeyHash) -> Option<(&Slot, Seen)> {
-        // Most searches are for strangers, and this first pass unrolls to three instructions a slot.
         let may_be_here = if hand.has_spilled(key.home_of(HOMES)) {
-            any_may_name(self.slots(), key)
+            self.may_be_anywhere(key)
         } else {
             any_may_name(self.home(key), key)
         };
         may_be_here.then(|| self.find(key))?
     }
 
+    /// Most searches are for strangers, and this first pass takes three instructions a slot.
+    #[inline(never)]
+    fn may_be_anywhere(&self, key: KeyHash) -> bool {
+        // Unrolled for a quarter of the shard, it is nearly as fast as for all, in far less code.
+        let mut quarters = core::hint::black_box(self.slots()).chunks_exact(HOMES);
+        quarters.any(|slots| any_may_name(slots, key))
+    }
+
     /// Searches from the key's home onwards, past any dead slot that still names it.
     #[inline(never)]
     pub(super) fn find(&self, key: KeyHash) -> Option<(&Slot, Seen)> {
-        let mut home = key.home_of(HOMES);
-        for _ in 0..HOMES {
-            for slot in &self.homes[home] {
-                if let Some(seen) = slot.tag().may_name(key).then(|| slot.read(key)).flatten() {
-                    return Some((slot, seen));
-                }
-            }
-            home = next_home(home);
-        }
-        None
+        let mut named =
+            self.slots_from_home(key, HOMES).filter(|(_, slot)| slot.tag().may_name(key));
+        named.find_map(|(_, slot)| Some((slot, slot.read(key)?)))
     }
 
     /// A closed hand with only the spills that remain once the key in slot `leaving` has gone.
@@ -77,8 +78,3 @@ fn likeliest(home: &[Slot; WAYS], key: KeyHash) -> &Slot {
 fn any_may_name(slots: &[Slot], key: KeyHash) -> bool {
     slots.iter().any(|slot| slot.tag().may_name(key))
 }
-
-/// Tells the compiler to lay the calling branch out of the way.
-#[cold]
-#[inline]
-pub(super) fn out_of_line() {}

@@ -4,9 +4,9 @@ use super::floor::Floor;
 use super::hand::Hand;
 use super::slot::{Seen, Slot};
 use super::tag::KeyHash;
-use crate::raw::credit::Reading;
-use crate::raw::mark::{Bucket, Gauge, Level, tokens};
-use crate::raw::request::{Hit, Miss, Request};
+use crate::raw::layout::rolled;
+use crate::raw::mark::{Bucket, Gauge, Level, Mark, tokens};
+use crate::raw::request::{Hit, Miss};
 use crate::raw::rule::Visit;
 use crate::raw::step::Step;
 use crate::sync::size;
@@ -35,17 +35,42 @@ const _: () = {
 impl Shard {
     #[inline(never)]
     pub(super) fn new() -> Self {
-        let homes = core::array::from_fn(|_| core::array::from_fn(|_| Slot::vacant()));
-        Self { homes, hand: Hand::new(), floor: Floor::new() }
+        let shard = Self { homes: Default::default(), hand: Hand::new(), floor: Floor::new() };
+        rolled(shard.slots()).for_each(Slot::start_vacant);
+        shard
     }
 
     pub(super) fn slots(&self) -> &[Slot] {
         self.homes.as_flattened()
     }
 
+    /// The index is always in range. Clamping it takes less code than a check would.
+    #[inline]
+    pub(super) fn slot(&self, index: usize) -> &Slot {
+        &self.slots()[index.min(HOMES * WAYS - 1)]
+    }
+
     #[inline]
     pub(super) fn home(&self, key: KeyHash) -> &[Slot; WAYS] {
         &self.homes[key.home_of(HOMES)]
+    }
+
+    #[inline]
+    pub(super) fn is_at_home(&self, key: KeyHash, slot: &Slot) -> bool {
+        self.home(key).as_ptr_range().contains(&core::ptr::from_ref(slot))
+    }
+
+    /// The slots of so many homes with their indices, from the key's own onwards.
+    #[inline(always)]
+    pub(super) fn slots_from_home(
+        &self,
+        key: KeyHash,
+        homes: usize,
+    ) -> impl Iterator<Item = (usize, &Slot)> {
+        let first = key.home_of(HOMES) * WAYS;
+        let indices = (first..first + homes.min(HOMES) * WAYS)
+            .map(|index| index.min(index.wrapping_sub(HOMES * WAYS)));
+        indices.map_while(|index| Some((index, self.slots().get(index)?)))
     }
 
     /// The hit path: a plain grant or a plain refusal, for a key that is near its home.
@@ -57,16 +82,6 @@ impl Shard {
             slot.charge(seen, visit.reading.gauge.mark(after)).or(Err(Miss::Raced))?;
         }
         Ok(visit)
-    }
-
-    /// Judges a key that has a slot. Until that has a bucket, the key is as good as a stranger.
-    #[inline(always)]
-    pub(super) fn judge(&self, seen: Seen, request: &impl Request) -> Step<Visit> {
-        let (mut mark, stranger) = (seen.mark(), !seen.has_bucket());
-        if stranger {
-            mark = self.floor.load().with_denied(mark.is_denied());
-        }
-        Ok(Visit { stranger, ..request.judge(mark)? })
     }
 
     /// Moves the key's mark back by `cost`, if it still stands at `position`.
@@ -85,11 +100,9 @@ impl Shard {
         self.slots().iter().filter(|slot| gauge.bucket(slot.rough_mark()).level >= cost).count()
     }
 
-    pub(super) fn keys_short_of_full(&self, reading: &Reading) -> usize {
-        self.slots()
-            .iter()
-            .filter(|slot| reading.bucket(slot.rough_mark()).level < reading.gauge.burst())
-            .count()
+    #[inline(never)]
+    pub(super) fn keys_short_of_full(&self, gauge: Gauge) -> usize {
+        rolled(self.slots()).filter(|slot| gauge.age(slot.rough_mark()) < gauge.full_age).count()
     }
 }
 
@@ -117,11 +130,12 @@ pub(super) fn store(slot: &Slot, seen: Seen, visit: &Visit) -> Step {
 
 /// Changes DENIED alone. A level is clamped to the burst, so writing it back could cost tokens (G2).
 #[cold]
+#[inline]
 fn store_flag(slot: &Slot, seen: Seen, denied: bool, gauge: Gauge) -> Step {
     if seen.has_bucket() {
         slot.charge(seen, seen.mark().with_denied(denied))
     } else if denied {
-        slot.note(seen)
+        slot.fill(seen, Mark::NOTE)
     } else {
         // Only a reset clears a note, and it leaves a bucket that is full under any burst.
         let full = Bucket { level: tokens(u32::MAX), denied };

@@ -5,6 +5,7 @@ use crate::raw::mark::{GENERATIONS, Mark};
 use crate::raw::step::{Raced, Step, raced_unless};
 use crate::sync::{AcqRel, Acquire, AtomicU64, Relaxed, Release};
 
+#[derive(Default)]
 pub(super) struct Slot {
     tag: AtomicU64,
     /// A mark, salted with its generation.
@@ -55,8 +56,9 @@ fn word_of(mark: Mark, tag: Tag) -> u64 {
 }
 
 impl Slot {
-    pub(super) fn vacant() -> Self {
-        Self { tag: AtomicU64::new(0), word: AtomicU64::new(word_of(Mark::NONE, Tag(0).next())) }
+    /// For a zeroed slot of a new shard. Relaxed: no other thread has the shard yet.
+    pub(super) fn start_vacant(&self) {
+        self.word.store(word_of(Mark::NONE, Tag(0).next()), Relaxed);
     }
 
     #[inline]
@@ -111,15 +113,10 @@ impl Slot {
         self.replace(seen, word_of(mark, seen.tag))
     }
 
-    /// Gives a FRESH slot its first bucket. A FRESH word does not recur, so this needs no more care.
+    /// Gives a FRESH slot a bucket or a note. A FRESH word does not recur, so this needs no more care.
     #[inline]
     pub(super) fn fill(&self, seen: Seen, mark: Mark) -> Step {
         self.replace(seen, word_of(mark, seen.tag))
-    }
-
-    /// Makes a FRESH slot a note.
-    pub(super) fn note(&self, seen: Seen) -> Step {
-        self.replace(seen, word_of(Mark::NOTE, seen.tag))
     }
 
     /// Ends the generation of a slot that was seen live and unpinned (T3, T4).

@@ -4,7 +4,7 @@
 //! nobody. After that the oldest at home is taken if it has refilled, so keys stay where the hit
 //! path finds them. A key in debt goes only if no slot has refilled, and then the least in debt.
 
-use super::shard::{HOMES, Shard, WAYS, next_home};
+use super::shard::{HOMES, Shard, WAYS};
 use super::slot::Seen;
 use super::tag::KeyHash;
 use crate::raw::mark::Gauge;
@@ -62,20 +62,16 @@ impl Shard {
         homes: usize,
     ) -> Option<Victim> {
         let (mut best, mut best_age) = (None, BUSY);
-        let mut home = key.home_of(HOMES);
-        for _ in 0..homes.min(HOMES) {
-            for (way, slot) in self.homes[home].iter().enumerate() {
-                if gauge.age(slot.rough_mark()) | 1 > best_age {
-                    let victim = self.size_up(home * WAYS + way, gauge);
-                    if victim.age > best_age {
-                        (best, best_age) = (Some(victim), victim.age);
-                    }
+        for (index, slot) in self.slots_from_home(key, homes) {
+            if gauge.age(slot.rough_mark()) | 1 > best_age {
+                let victim = self.size_up(index, gauge);
+                if victim.age > best_age {
+                    (best, best_age) = (Some(victim), victim.age);
                 }
             }
-            if best_age >= enough {
+            if index % WAYS == WAYS - 1 && best_age >= enough {
                 break;
             }
-            home = next_home(home);
         }
         best
     }
@@ -92,7 +88,7 @@ impl Shard {
 
     #[inline(always)]
     fn size_up(&self, index: usize, gauge: Gauge) -> Victim {
-        let seen = self.slots()[index].glance();
+        let seen = self.slot(index).glance();
         let age = match () {
             () if seen.is_busy() => BUSY,
             () if seen.has_bucket() => gauge.age(seen.mark()) | 1,

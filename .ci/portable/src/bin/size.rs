@@ -3,7 +3,6 @@
 use std::hash::BuildHasher;
 use std::hint::black_box;
 use std::net::IpAddr;
-use std::time::Instant;
 
 use stormgate::{Clock, Limiter, Quota};
 
@@ -24,7 +23,6 @@ const fn has(initial: u8) -> bool {
     false
 }
 
-const INSTANT: bool = has(b'i');
 const DEFAULT_CLOCK: bool = has(b'd');
 const OWN_CLOCK: bool = has(b'o');
 const MORE_KEYS: bool = has(b'm');
@@ -39,9 +37,6 @@ impl Clock for OwnClock {
 
 fn main() {
     let (text, number) = black_box(("key", 7));
-    if INSTANT {
-        black_box(Instant::now().elapsed());
-    }
     if DEFAULT_CLOCK {
         call(&Limiter::new(black_box(Quota::per_minute(number))), text, number);
     }
