@@ -4,6 +4,8 @@
 //! time. A step back starts a new origin. A leap ahead is idle time, unless it is a return to an
 //! origin that was left, for which no token is due.
 
+use crate::raw::layout::rolled;
+
 const SECOND: u64 = 1_000_000_000;
 /// The least step back that starts a new origin.
 pub(super) const STEP_BACK: u64 = 60 * SECOND;
@@ -76,6 +78,7 @@ impl Trail {
             + (self.last_start << 32)
     }
 
+    #[inline(always)]
     fn after_leap(self, jump: Jump) -> Self {
         if self.leaps >= LONGEST_ROUND {
             return Self { leaps: LONGEST_ROUND + 1, ..Self::NEW };
@@ -90,10 +93,11 @@ impl Trail {
         }
     }
 
-    fn after_step_back(self, jump: Jump) -> Self {
+    fn after_step_back(self, jump: Jump, is_restart: bool) -> Self {
         // Back to where the last leap began is only the end of a wild reading.
         let undoes_several = jump.reading.saturating_add(LEAP) >> UNIT_BITS < self.last_start;
-        let ends_a_round = (2..=LONGEST_ROUND).contains(&self.leaps) && undoes_several;
+        let ends_a_round =
+            (2..=LONGEST_ROUND).contains(&self.leaps) && undoes_several && !is_restart;
         Self { alternating: self.alternating || ends_a_round, leaps: 0, ..self }
     }
 }
@@ -104,38 +108,46 @@ pub(super) struct Origins {
     /// The offsets of origins that were left by a step back.
     pub(super) left: [u64; REMEMBERED],
     pub(super) trail: Trail,
+    /// The sum of the leaps since the last restart. No origin that was seen lies further below.
+    pub(super) climb: u64,
 }
 
 impl Origins {
-    pub(super) const NEW: Self = Self { left: [NO_ORIGIN; REMEMBERED], trail: Trail::NEW };
+    pub(super) const NEW: Self =
+        Self { left: [NO_ORIGIN; REMEMBERED], trail: Trail::NEW, climb: 0 };
 
     /// Remembers the origin that is left, in place of its own older entry or of the lowest.
     /// Threads that see one step together come to the same result.
     pub(super) fn after_step_back(self, jump: Jump) -> Self {
-        let trail = self.trail.after_step_back(jump);
+        let is_restart = (jump.from() - jump.reading).saturating_sub(LEAP) > self.climb;
+        let trail = self.trail.after_step_back(jump, is_restart);
         // The round was paid as idle time, which has put every entry out by as much.
         let is_outdated = trail.alternating && !self.trail.alternating;
         let mut left = if is_outdated { Self::NEW.left } else { self.left };
-        let worth = |offset: &&mut u64| {
-            let stood = jump.stood(**offset);
-            if stood.abs_diff(jump.from()) < LEAP { 0 } else { stood.saturating_add(1) }
-        };
-        if let Some(entry) = left.iter_mut().min_by_key(worth) {
-            *entry = jump.offset;
+        let (mut least, mut entry) = (u64::MAX, 0);
+        for (index, offset) in rolled(&left).enumerate() {
+            let stood = jump.stood(*offset);
+            let worth = if stood.abs_diff(jump.from()) < LEAP { 0 } else { stood | 1 };
+            if worth < least {
+                (least, entry) = (worth, index);
+            }
         }
-        Self { left, trail }
+        left[entry.min(REMEMBERED - 1)] = jump.offset;
+        Self { left, trail, climb: if is_restart { 0 } else { self.climb } }
     }
 
     /// Also gives how much of the leap is time that has passed.
+    #[inline(always)]
     pub(super) fn after_leap(self, jump: Jump) -> (Self, u64) {
         let trail = self.trail.after_leap(jump);
         let mut base = jump.from();
-        for origin in self.left.map(|offset| jump.stood(offset)) {
+        for origin in rolled(&self.left).map(|offset| jump.stood(*offset)) {
             if trail.alternating || jump.is_reached(origin) {
                 base = base.max(origin);
             }
         }
-        (Self { trail, ..self }, jump.reading.saturating_sub(base))
+        let climb = self.climb.saturating_add(jump.reading - jump.from());
+        (Self { trail, climb, ..self }, jump.reading.saturating_sub(base))
     }
 }
 
@@ -175,6 +187,13 @@ mod tests {
     fn idle_time_after_a_restart_counts() {
         assert_eq!(gains(&[DAY, 0, 60, 3660]), [DAY, 0, 60, 3600]);
         assert_eq!(gains(&[DAY, 7 * DAY, 0, 60, 120]), [DAY, 6 * DAY, 0, 60, 60]);
+    }
+
+    #[test]
+    fn a_restart_after_a_few_quiet_minutes_is_no_round() {
+        let life = [50, 100, 150, 250, 300, 400, 500];
+        let readings: Vec<_> = life.into_iter().chain([0, 100, 200]).collect();
+        assert_eq!(gains(&readings)[7..], [0, 100, 100]);
     }
 
     #[test]

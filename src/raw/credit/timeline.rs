@@ -6,6 +6,7 @@
 
 use super::origins::{Jump, LEAP, Origins, REMEMBERED, STEP_BACK, Trail};
 use crate::clock::Clock;
+use crate::raw::layout::rolled;
 use crate::sync::{AtomicU64, Relaxed, SeqCst};
 
 /// How many nanoseconds the high-water mark may trail the clock. It is written this seldom so
@@ -63,21 +64,23 @@ impl Timeline {
         now: Stamp,
         clock: &dyn Clock,
         past: &SharedOrigins,
-        longest_leap: &dyn Fn(u64) -> u64,
+        longest_leap: &impl Fn(u64) -> u64,
     ) -> Moment {
-        let mut moment = self.near(self.high_water.load(SeqCst), now);
+        let (mut now, mut high_water, mut is_second) = (now, self.high_water.load(SeqCst), false);
         loop {
-            if let Some(moment) = moment {
+            if let Some(moment) = self.near(high_water, now) {
                 return moment;
             }
             // A jump is believed only of a reading that is later than the words that it is
             // compared with. An older one may be a stopped thread's.
-            let (offset, high_water) = (self.offset.load(SeqCst), self.high_water.load(SeqCst));
-            let reading = clock.now_nanos();
-            moment = self.near(high_water, Stamp { offset, reading }).or_else(|| {
-                let time = self.follow(Jump { high_water, offset, reading }, past, longest_leap)?;
-                Some(Moment { time, lag: 0 })
-            });
+            let jump = Jump { high_water, offset: now.offset, reading: now.reading };
+            if let Some(time) = is_second.then(|| self.follow(jump, past, longest_leap)).flatten() {
+                return Moment { time, lag: 0 };
+            }
+            now.offset = self.offset.load(SeqCst);
+            high_water = self.high_water.load(SeqCst);
+            now.reading = clock.now_nanos();
+            is_second = true;
         }
     }
 
@@ -92,6 +95,7 @@ impl Timeline {
     }
 
     /// `None` if the reading is a jump.
+    #[inline]
     fn near(&self, high_water: u64, now: Stamp) -> Option<Moment> {
         let stood = high_water.wrapping_sub(now.offset);
         let (lag, lead) = (stood.saturating_sub(now.reading), now.reading.saturating_sub(stood));
@@ -109,7 +113,7 @@ impl Timeline {
         &self,
         jump: Jump,
         past: &SharedOrigins,
-        longest_leap: &dyn Fn(u64) -> u64,
+        longest_leap: &impl Fn(u64) -> u64,
     ) -> Option<u64> {
         let Jump { high_water, offset, reading } = jump;
         let origins = past.load();
@@ -139,8 +143,10 @@ impl Timeline {
     }
 }
 
+const WORDS: usize = REMEMBERED + 2;
+
 /// [`Origins`] in atomic words. Relaxed: the offset is written after them and loaded before.
-pub(super) struct SharedOrigins([AtomicU64; REMEMBERED + 1]);
+pub(super) struct SharedOrigins([AtomicU64; WORDS]);
 
 impl SharedOrigins {
     pub(super) fn new() -> Self {
@@ -148,22 +154,24 @@ impl SharedOrigins {
     }
 
     fn load(&self) -> Origins {
-        let [left @ .., trail] = self.0.each_ref().map(|word| word.load(Relaxed));
-        Origins { left, trail: Trail::from_word(trail) }
+        let [left @ .., trail, climb] = self.0.each_ref().map(|word| word.load(Relaxed));
+        Origins { left, trail: Trail::from_word(trail), climb }
     }
 
     /// By CAS, so that a stopped thread does not write over what was learnt since.
+    #[inline(never)]
     fn replace(&self, old: Origins, new: Origins) -> Option<()> {
-        for ((word, old), new) in self.0.iter().zip(words(old)).zip(words(new)) {
+        let (old, new) = (words(old), words(new));
+        for (word, (old, new)) in rolled(&self.0).zip(old.iter().zip(&new)) {
             if old != new {
-                word.compare_exchange(old, new, Relaxed, Relaxed).ok()?;
+                word.compare_exchange(*old, *new, Relaxed, Relaxed).ok()?;
             }
         }
         Some(())
     }
 }
 
-fn words(origins: Origins) -> [u64; REMEMBERED + 1] {
+fn words(origins: Origins) -> [u64; WORDS] {
     let [first, second, third] = origins.left;
-    [first, second, third, origins.trail.word()]
+    [first, second, third, origins.trail.word(), origins.climb]
 }
