@@ -4,13 +4,20 @@ use stormgate_loom::Quota;
 
 use crate::rig::*;
 
+/// The first grant after a denial takes the full path, which is the one that sends a key home.
+/// With only two homes, nothing else leaves the hit path.
+fn deny(rig: &Rig, key: u64) {
+    assert!(!rig.decide(key, 9).is_allowed());
+}
+
 /// `C` is in the second slot, and full again after `turn`. `A` is in its home, and long idle.
 fn away(time: Time, rate: u32) -> (Rig, u64) {
     let turn = SECOND / u64::from(rate);
     let rig = Rig::on(time, Quota::per_second(rate).with_burst(9)).after(&[(A, 9), (B, 1), (C, 1)]);
     rig.time.advance(30 * SECOND);
-    // At this take `C` has been idle for as long as `A`, so it stays.
-    (rig.after(&[(C, 1)]), turn)
+    let rig = rig.after(&[(C, 1)]);
+    deny(&rig, C);
+    (rig, turn)
 }
 
 #[test]
@@ -51,8 +58,10 @@ fn g2_a_key_stays_away_while_strangers_start_short() {
     explore((0, 0), || {
         let rig = Rig::new(Quota::per_second(1).with_burst(9)).after(&[(A, 9), (B, 5), (C, 1)]);
         rig.reset(A);
-        rig.time.advance(SECOND);
         rig.reset(C);
+        assert!(rig.try_take(C));
+        deny(&rig, C);
+        rig.time.advance(SECOND);
         assert_eq!(rig.got(C, 9), 9, "G2");
     });
 }
