@@ -34,7 +34,7 @@ impl Decision {
     /// takes the whole burst. `try_take` neither reports a first denial nor uses it up.
     ///
     /// The memory of it lives in the key's slot. An evicted key can be reported again, and a key
-    /// refused by an overloaded table that has no slot to spare is not reported.
+    /// with no slot is not reported once the table has none to spare, as after many keys.
     #[inline]
     #[must_use]
     pub fn is_first_denial(&self) -> bool {
