@@ -4,4 +4,6 @@
 #[path = "../../tests/oracle/mod.rs"]
 mod oracle;
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = oracle::check(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    oracle::check(bytes);
+});

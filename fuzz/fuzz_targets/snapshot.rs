@@ -7,4 +7,6 @@ mod hostile;
 #[path = "../../tests/snapshot/layout.rs"]
 mod layout;
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = hostile::check(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    hostile::check(bytes);
+});
