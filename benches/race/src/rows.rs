@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::FRESH;
 use crate::keys::*;
-use crate::slice::{ALL, FEW, NONE, Passes, Row, Slice, each, in_bulk, on_two_threads};
+use crate::slice::{ALL, CALLS, FEW, NONE, Passes, Row, Slice, each, in_bulk, on_two_threads};
 
 /// Every bucket is full again by its next call.
 const QUICK: Quota = Quota::per_second(1_000_000_000);
@@ -31,6 +31,11 @@ pub const ROWS: &[Row] = &[
     }),
     row("New JIDs, granted", || newcomers(Quota::per_second(10_000), &NEW_JIDS, ALL)),
     row("New u64 keys, granted", || newcomers(Quota::per_second(10_000), &NEW_INTEGERS, ALL)),
+    row("Filling a new table", || {
+        let new = || Limiter::builder(DEEP).capacity(CALLS).build().unwrap();
+        Box::new(move || takes(new(), &NEW_JIDS, ALL)())
+    }),
+    row("A flood that is granted", || newcomers(DEEP, &NEW_JIDS, ALL)),
     row("A flood of JIDs", || newcomers(Quota::per_minute(10).with_burst(20), &NEW_JIDS, FEW)),
     row("A flood of u64 keys", || {
         newcomers(Quota::per_minute(10).with_burst(20), &NEW_INTEGERS, FEW)
@@ -38,7 +43,7 @@ pub const ROWS: &[Row] = &[
     row(FRESH, || takes(holding(DEEP, &JIDS), &SHUFFLED_JIDS, ALL)),
     row("Residents after a flood", || settled(holding(DEEP, &NEW_JIDS[..30 * CAPACITY]))),
     row("Residents that came in a flood", || settled(flooded_beside_residents())),
-row("Residents after churn", || settled(churned())),
+    row("Residents after churn", || settled(churned())),
     row("try_take_all, two limits", || {
         let (keyed, global) = (holding(QUICK, &JIDS), holding(QUICK, &[()]));
         each(&SHUFFLED_JIDS, ALL, move |key| {

@@ -98,7 +98,7 @@ impl Shard {
     fn victim_for(&self, newcomer: &Newcomer<'_>) -> Step<Result<Victim, Admitted>> {
         let &Newcomer { key, need, gauge, entrance: Entrance { hand, .. }, .. } = newcomer;
         let victim = if let Need::Bucket(_) = need {
-            self.choose_victim(key, gauge, hand.is_lived_in())
+            self.choose_victim(key, gauge, newcomer.floor, hand.is_lived_in())
         } else {
             let seeks_a_spare = need == Need::Note && !hand.is_lived_in();
             self.search(

@@ -2,12 +2,13 @@
 //!
 //! Until a shard is lived in, a spare slot is taken from anywhere, so a table with room evicts
 //! nobody. After that the oldest at home is taken if it has refilled, so keys stay where the hit
-//! path finds them. A key in debt goes only if no slot has refilled, and then the least in debt.
+//! path finds them. A key in debt goes only if no slot has refilled, and then the least in debt,
+//! or in an overload the first that owes no more than the floor.
 
 use super::shard::{HOMES, Shard, WAYS};
 use super::slot::Seen;
 use super::tag::KeyHash;
-use crate::raw::mark::Gauge;
+use crate::raw::mark::{Gauge, Mark};
 
 /// Ages for the **spare** slots, above any bucket's.
 pub(super) const VACANT: u64 = u64::MAX;
@@ -36,11 +37,15 @@ impl Shard {
         &self,
         key: KeyHash,
         gauge: Gauge,
+        floor: Mark,
         lived_in: bool,
     ) -> Option<Victim> {
         let near = self.oldest_at_home(key, gauge);
         let enough = if lived_in { gauge.full_age } else { NOTE };
         if near.age < enough || near.age == NOTE {
+            // None can do better than a victim that leaves the floor where it is.
+            let harmless = gauge.age(floor).max(gauge.age_holding(0));
+            let enough = if lived_in { enough.min(harmless) } else { enough };
             return self.search(key, gauge, enough, HOMES);
         }
         if near.age < NOTE && one_in(LOOKS_AROUND, near.seen) {
