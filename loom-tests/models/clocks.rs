@@ -54,6 +54,22 @@ fn g2_a_reading_from_before_a_leap_is_no_restart() {
 }
 
 #[test]
+fn g1_a_reading_from_before_a_leap_and_a_restart_gains_nothing() {
+    explore((2, 0), || {
+        let rig = drained(Time::shared());
+        // The old reading is then behind on its own origin, and far ahead on the new one.
+        let leap_and_restart = |rig: &Rig| {
+            for step in [100 * SECOND, (900 * SECOND).wrapping_neg()] {
+                rig.time.advance(step);
+                _ = rig.available(B);
+            }
+        };
+        rig.race(|rig| rig.available(B), leap_and_restart);
+        assert_eq!(held_a_second_later(&rig), 101, "G1");
+    });
+}
+
+#[test]
 fn g1_two_threads_see_one_leap() {
     long_model(|| {
         let rig = drained(Time::shared());

@@ -134,10 +134,11 @@ fn g1_a_lagging_thread_finds_a_refilled_victim_in_debt() {
 #[test]
 fn g1_a_victim_from_a_later_time_is_not_forgiven() {
     model(|| {
-        let rig = crowded(Time::lagging());
+        // `E` takes the slot of `A`, so that there is a floor to compare a victim with.
+        let rig = crowded(Time::lagging()).after(&[(E, 1)]);
         // To the evicting thread's gauge this mark is beyond the band, and so looks the oldest.
-        let later = |rig: &Rig| (rig.time.advance(30 * SECOND), rig.got(A, 3)).1;
+        let later = |rig: &Rig| (rig.time.advance(30 * SECOND), rig.got(E, 3)).1;
         assert_eq!(rig.race(|rig| rig.got(C, 1), later).1, 3, "G2");
-        assert_eq!(rig.available(A), 0, "G1");
+        assert_eq!(rig.available(E), 0, "G1");
     });
 }

@@ -1,4 +1,4 @@
-//! Models that need a particular Acquire and Release to pass, where no other model does.
+//! Models that need a particular Acquire and Release to pass.
 //!
 //! Most rest on one fact: to a thread whose time or quota is old enough, a new mark lies past the
 //! band, and a drained bucket looks full.

@@ -23,6 +23,7 @@ loom::thread_local!(static RACER: Cell<Option<Racer>> = Cell::new(None));
 
 pub fn race_as<T>(racer: Racer, work: impl FnOnce() -> T) -> T {
     RACER.with(|current| current.set(Some(racer)));
+    crate::staleness::start_racing();
     let result = work();
     RACER.with(|current| current.set(None));
     result

@@ -7,7 +7,7 @@ pub use loom::sync::{Mutex, MutexGuard};
 
 pub use crate::leaked_thread_local as thread_local;
 use crate::readers::Readers;
-use crate::staleness::{effective, note_stale_load};
+use crate::staleness::{for_load, for_write, note_stale_load};
 use crate::stopping::before_step;
 
 macro_rules! watched {
@@ -30,7 +30,7 @@ macro_rules! watched {
 
             pub fn load(&self, order: Ordering) -> $value {
                 before_step("load");
-                let value = self.atomic.load(effective(order));
+                let value = self.atomic.load(for_load(order));
                 if value as u64 != *self.latest.lock().unwrap() {
                     note_stale_load();
                 }
@@ -40,20 +40,20 @@ macro_rules! watched {
 
             pub fn store(&self, value: $value, order: Ordering) {
                 before_step("store");
-                self.atomic.store(value, effective(order));
+                self.atomic.store(value, for_write(order));
                 self.wrote(value);
             }
 
             pub fn compare_exchange(&self, old: $value, new: $value, success: Ordering, failure: Ordering) -> Result<$value, $value> {
                 before_step("compare_exchange");
-                let result = self.atomic.compare_exchange(old, new, effective(success), effective(failure));
+                let result = self.atomic.compare_exchange(old, new, for_write(success), for_load(failure));
                 if result.is_ok() { self.wrote(new) } else { self.readers.loaded() }
                 result
             }
 
             $(pub fn $change(&self, value: $value, order: Ordering) -> $value {
                 before_step(stringify!($change));
-                let old = self.atomic.$change(value, effective(order));
+                let old = self.atomic.$change(value, for_write(order));
                 self.wrote($result(old, value));
                 old
             })*

@@ -10,6 +10,8 @@ thread_local! {
     static SEEN: Cell<usize> = const { Cell::new(0) };
 }
 
+loom::thread_local!(static HAS_WRITTEN_SEQ_CST: Cell<bool> = Cell::new(false));
+
 /// Starts an execution in which every choice of up to `count` stale loads is explored. One with
 /// more still runs to its end, but is not branched from. With 0, every access is made SeqCst.
 pub fn allow_stale_loads(count: usize) {
@@ -21,8 +23,27 @@ fn is_sequential() -> bool {
     ALLOWED.get() == 0
 }
 
-pub(crate) fn effective(order: Ordering) -> Ordering {
+fn effective(order: Ordering) -> Ordering {
     if is_sequential() { Ordering::SeqCst } else { order }
+}
+
+/// loom never lets a SeqCst load miss a SeqCst store that ran before it. The language does, if the
+/// loading thread has done nothing SeqCst that puts it later, and only then do the fences matter.
+pub(crate) fn for_load(order: Ordering) -> Ordering {
+    let may_be_early = order == Ordering::SeqCst && !HAS_WRITTEN_SEQ_CST.with(Cell::get);
+    effective(if may_be_early { Ordering::Acquire } else { order })
+}
+
+pub(crate) fn for_write(order: Ordering) -> Ordering {
+    if order == Ordering::SeqCst {
+        HAS_WRITTEN_SEQ_CST.with(|has| has.set(true));
+    }
+    effective(order)
+}
+
+/// What a thread wrote before a race is before all that is written in it.
+pub(crate) fn start_racing() {
+    HAS_WRITTEN_SEQ_CST.with(|has| has.set(false));
 }
 
 pub(crate) fn note_stale_load() {
