@@ -176,10 +176,7 @@ impl Table {
     }
 
     pub(super) fn keys_short_of_full(&self, reading: &Reading) -> usize {
-        if reading.unlimited {
-            return 0;
-        }
-        self.allocated().map(|shard| shard.keys_short_of_full(reading.gauge)).sum()
+        self.allocated().map(|shard| shard.keys_short_of_full(reading)).sum()
     }
 
     #[inline]

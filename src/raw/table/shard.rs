@@ -4,6 +4,7 @@ use super::floor::Floor;
 use super::hand::Hand;
 use super::slot::{Seen, Slot};
 use super::tag::KeyHash;
+use crate::raw::credit::Reading;
 use crate::raw::layout::rolled;
 use crate::raw::mark::{Bucket, Gauge, Level, Mark, tokens};
 use crate::raw::request::{Hit, Miss};
@@ -101,8 +102,9 @@ impl Shard {
     }
 
     #[inline(never)]
-    pub(super) fn keys_short_of_full(&self, gauge: Gauge) -> usize {
-        rolled(self.slots()).filter(|slot| gauge.age(slot.rough_mark()) < gauge.full_age).count()
+    pub(super) fn keys_short_of_full(&self, reading: &Reading) -> usize {
+        let buckets = rolled(self.slots()).map(|slot| reading.bucket(slot.rough_mark()));
+        buckets.filter(|bucket| bucket.level < reading.gauge.burst()).count()
     }
 }
 
