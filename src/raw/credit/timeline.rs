@@ -66,21 +66,19 @@ impl Timeline {
         past: &SharedOrigins,
         longest_leap: &impl Fn(u64) -> u64,
     ) -> Moment {
-        let (mut now, mut high_water, mut is_second) = (now, self.high_water.load(SeqCst), false);
+        let mut moment = self.near(self.high_water.load(SeqCst), now);
         loop {
-            if let Some(moment) = self.near(high_water, now) {
+            if let Some(moment) = moment {
                 return moment;
             }
             // A jump is believed only of a reading that is later than the words that it is
             // compared with. An older one may be a stopped thread's.
-            let jump = Jump { high_water, offset: now.offset, reading: now.reading };
-            if let Some(time) = is_second.then(|| self.follow(jump, past, longest_leap)).flatten() {
-                return Moment { time, lag: 0 };
-            }
-            now.offset = self.offset.load(SeqCst);
-            high_water = self.high_water.load(SeqCst);
-            now.reading = clock.now_nanos();
-            is_second = true;
+            let (offset, high_water) = (self.offset.load(SeqCst), self.high_water.load(SeqCst));
+            let reading = clock.now_nanos();
+            moment = self.near(high_water, Stamp { offset, reading }).or_else(|| {
+                let time = self.follow(Jump { high_water, offset, reading }, past, longest_leap)?;
+                Some(Moment { time, lag: 0 })
+            });
         }
     }
 
