@@ -8,6 +8,16 @@ fn drained(time: Time) -> Rig {
     Rig::on(time, Quota::per_second(1).with_burst(500)).after(&[(A, 500)])
 }
 
+/// Moves the clock by each step, and has the limiter read it after each.
+fn seeing_steps(steps: [u64; 2]) -> impl Fn(&Rig) {
+    move |rig| {
+        for step in steps {
+            rig.time.advance(step);
+            _ = rig.available(B);
+        }
+    }
+}
+
 fn held_a_second_later(rig: &Rig) -> u32 {
     rig.time.advance(SECOND);
     rig.available(A)
@@ -58,12 +68,7 @@ fn g1_a_reading_from_before_a_leap_and_a_restart_gains_nothing() {
     explore((2, 0), || {
         let rig = drained(Time::shared());
         // The old reading is then behind on its own origin, and far ahead on the new one.
-        let leap_and_restart = |rig: &Rig| {
-            for step in [100 * SECOND, (900 * SECOND).wrapping_neg()] {
-                rig.time.advance(step);
-                _ = rig.available(B);
-            }
-        };
+        let leap_and_restart = seeing_steps([100 * SECOND, (900 * SECOND).wrapping_neg()]);
         rig.race(|rig| rig.available(B), leap_and_restart);
         assert_eq!(held_a_second_later(&rig), 101, "G1");
     });
@@ -95,12 +100,7 @@ fn g1_a_reading_from_before_a_restart_gains_nothing() {
     explore((2, 0), || {
         let rig = drained(Time::shared());
         // With the new origin's offset, the old reading would then be a plausible 40 s ahead.
-        let restart = |rig: &Rig| {
-            for step in [(70 * SECOND).wrapping_neg(), 30 * SECOND] {
-                rig.time.advance(step);
-                _ = rig.available(B);
-            }
-        };
+        let restart = seeing_steps([(70 * SECOND).wrapping_neg(), 30 * SECOND]);
         let (got, ()) = rig.race(|rig| rig.got(A, 1), restart);
         assert_eq!(got + rig.available(A), 30, "G1");
     });

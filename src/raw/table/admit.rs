@@ -101,12 +101,8 @@ impl Shard {
             self.choose_victim(key, gauge, newcomer.floor, hand.is_lived_in())
         } else {
             let seeks_a_spare = need == Need::Note && !hand.is_lived_in();
-            self.search(
-                key,
-                gauge,
-                if seeks_a_spare { VACANT } else { gauge.age_holding(0) },
-                HOMES,
-            )
+            let enough = if seeks_a_spare { VACANT } else { gauge.age_holding(0) };
+            self.search(key, gauge, enough, HOMES)
         };
         // This very key may have come in, and nobody should be evicted for it twice. A hand that
         // has not moved also shows that the victim's two words are of one generation.

@@ -120,7 +120,7 @@ impl Shard {
         else {
             return Ok(gauge.mark(bucket));
         };
-        let slot = &self.slots()[index];
+        let slot = self.slot(index);
         let vacancy = if seen.is_live() { slot.vacate(seen)? } else { slot.vacancy(seen.tag) };
         let hand = self.hand.load();
         self.hand.point(hand, open_to(hand.moved_to(index, seen.tag, false), key))?;
