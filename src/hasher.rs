@@ -40,7 +40,8 @@ impl DefaultHasher {
 #[cfg(all(feature = "ahash", feature = "std"))]
 impl Default for DefaultHasher {
     fn default() -> Self {
-        Self { seed: ahash::RandomState::new() }
+        // ahash mixes the number into a secret that it draws once from the system.
+        Self { seed: ahash::RandomState::with_seed(crate::sync::next_serial() as usize) }
     }
 }
 

@@ -6,7 +6,8 @@
 
 use core::time::Duration;
 
-use super::{Clock, StdClock};
+use super::Clock;
+use super::reference::reference_clock;
 use crate::sync::{AtomicU64, Relaxed};
 
 /// One nanosecond a tick, in 32.32 fixed point like every length of a tick here.
@@ -34,7 +35,7 @@ pub(super) fn nanos_per_tick(counter: &quanta::Clock) -> u64 {
         return estimate;
     }
     if MEASURED.load(Relaxed) == 0 {
-        let measured = measure(estimate, || counter.raw(), &StdClock::new(), std::thread::sleep);
+        let measured = measure(estimate, || counter.raw(), &reference_clock(), std::thread::sleep);
         _ = MEASURED.compare_exchange(0, measured.unwrap_or(estimate), Relaxed, Relaxed);
     }
     MEASURED.load(Relaxed)
@@ -63,13 +64,16 @@ fn measure(
 impl Sample {
     /// The tightest of many, since any one may be interrupted.
     fn best(ticks: &impl Fn() -> u64, system: &impl Clock) -> Option<Self> {
-        let sample = |_| {
+        let mut best = None::<Self>;
+        for _ in 0..256 {
             let (earliest, before) = (ticks(), system.now_nanos());
-            let (nanos, latest) = (system.now_nanos(), ticks());
+            let sample = Self { earliest, nanos: system.now_nanos(), latest: ticks() };
             // Only a reading that has just changed is exact, on a clock that moves in steps.
-            (nanos != before).then_some(Self { earliest, nanos, latest })
-        };
-        (0..256).filter_map(sample).min_by_key(Self::doubt)
+            if sample.nanos != before && best.is_none_or(|best| sample.doubt() < best.doubt()) {
+                best = Some(sample);
+            }
+        }
+        best
     }
 
     fn doubt(&self) -> u64 {

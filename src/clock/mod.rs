@@ -9,6 +9,8 @@ mod counter;
 mod default;
 #[cfg(target_has_atomic = "ptr")]
 mod manual;
+#[cfg(feature = "quanta")]
+mod reference;
 #[cfg(feature = "std")]
 mod system;
 #[cfg(feature = "tokio")]

@@ -22,9 +22,9 @@ impl Answer for Decision {
     }
 
     #[inline(always)]
-    fn conclude(account: Account<'_>, visit: &Visit, cost: Level) -> Self {
-        bool::conclude(account, visit, cost);
-        Self(account.outcome(visit, cost))
+    fn conclude_as(allowed: bool, account: Account<'_>, visit: &Visit, cost: Level) -> Self {
+        bool::conclude_as(allowed, account, visit, cost);
+        Self(account.outcome_as(allowed, visit, cost))
     }
 }
 
@@ -33,7 +33,7 @@ impl Decision {
     #[inline]
     #[must_use]
     pub fn is_allowed(&self) -> bool {
-        self.0.allowed
+        self.0.is_allowed()
     }
 
     /// The whole tokens that the key has left; `u32::MAX` while the quota is unlimited.
@@ -54,7 +54,7 @@ impl Decision {
     #[inline]
     #[must_use]
     pub fn is_first_denial(&self) -> bool {
-        self.0.first_denial
+        self.0.is_first_denial()
     }
 
     /// How long until the same request would pass, if nothing else takes from the key.

@@ -152,7 +152,12 @@ impl<'a> Account<'a> {
 
     #[inline(always)]
     pub(crate) fn outcome(self, visit: &Visit, cost: Level) -> Outcome {
-        Outcome::new(visit, cost, self.plan.map_or(TOKEN, Plan::token))
+        self.outcome_as(visit.before.holds(cost), visit, cost)
+    }
+
+    #[inline(always)]
+    pub(crate) fn outcome_as(self, allowed: bool, visit: &Visit, cost: Level) -> Outcome {
+        Outcome::new(allowed, visit, cost, self.plan.map_or(TOKEN, Plan::token))
     }
 
     /// How many slots of the key's shard have neither waiters nor a pause.

@@ -16,7 +16,7 @@
 //! It counts as in the future only within the **lookahead**, which covers the longest backlog that
 //! any key really has.
 
-use super::word::{Level, STEP, TOKEN, Word};
+use super::word::{Level, TOKEN, Word, round_up_to_a_step};
 
 /// The lookahead while no key has a backlog.
 pub(super) const LEAST_LOOKAHEAD: Level = TOKEN;
@@ -82,7 +82,7 @@ pub(super) struct View {
 impl View {
     #[inline(always)]
     pub(super) fn new(now: u64, burst: Level, lookahead: Level) -> Self {
-        let lookahead = (lookahead + STEP - 1) & -STEP;
+        let lookahead = round_up_to_a_step(lookahead);
         let horizon = Word(now).payload().wrapping_add(lookahead as u64);
         Self { horizon, full_age: (burst + lookahead) as u64, lookahead }
     }
@@ -151,7 +151,7 @@ impl View {
 
 #[cfg(test)]
 mod tests {
-    use super::super::word::{SALT_UNIT, tokens};
+    use super::super::word::{SALT_UNIT, STEP, tokens};
     use super::*;
 
     const TIMES: [u64; 4] = [0, 5 << 20, 1 << 63, 0_u64.wrapping_sub(STEP as u64)];

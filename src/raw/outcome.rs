@@ -10,8 +10,7 @@ use crate::quota::Quota;
 /// Nothing is divided until it is asked for, because most callers never ask.
 #[derive(Clone, Copy)]
 pub(crate) struct Outcome {
-    pub(crate) allowed: bool,
-    pub(crate) first_denial: bool,
+    verdict: Verdict,
     pub(crate) quota: Quota,
     left: Level,
     cost: Level,
@@ -20,10 +19,18 @@ pub(crate) struct Outcome {
     pace: Pace,
 }
 
+/// A whole word, so that one store writes it and no padding.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u64)]
+enum Verdict {
+    Allowed,
+    Denied,
+    FirstDenial,
+}
+
 impl Outcome {
     pub(crate) const UNLIMITED: Self = Self {
-        allowed: true,
-        first_denial: false,
+        verdict: Verdict::Allowed,
         quota: Quota::unlimited(),
         left: tokens(u32::MAX),
         cost: 0,
@@ -34,14 +41,16 @@ impl Outcome {
 
     /// `token` is what one token costs.
     #[inline]
-    pub(super) fn new(visit: &Visit, cost: Level, token: Level) -> Self {
+    pub(super) fn new(allowed: bool, visit: &Visit, cost: Level, token: Level) -> Self {
         if visit.reading.unlimited {
             return Self::UNLIMITED;
         }
-        let allowed = visit.before.holds(cost);
         Self {
-            allowed,
-            first_denial: visit.left().denied && !visit.before.denied,
+            verdict: match allowed {
+                true => Verdict::Allowed,
+                false if visit.left().denied && !visit.before.denied => Verdict::FirstDenial,
+                false => Verdict::Denied,
+            },
             quota: visit.reading.quota,
             // Not taken from `after`, so that a visit which only looked foresees the take.
             left: visit.before.level - if allowed { cost } else { 0 },
@@ -53,6 +62,16 @@ impl Outcome {
     }
 
     #[inline]
+    pub(crate) fn is_allowed(&self) -> bool {
+        self.verdict == Verdict::Allowed
+    }
+
+    #[inline]
+    pub(crate) fn is_first_denial(&self) -> bool {
+        self.verdict == Verdict::FirstDenial
+    }
+
+    #[inline]
     pub(crate) fn remaining(&self) -> u32 {
         let left = self.left.max(0);
         // A constant divisor is a shift, and only plans have another.
@@ -60,7 +79,7 @@ impl Outcome {
     }
 
     pub(crate) fn retry_after(&self) -> Option<Duration> {
-        if self.allowed {
+        if self.is_allowed() {
             return Some(Duration::ZERO);
         }
         (self.cost <= self.burst).then(|| self.pace.time_to_gain(self.cost - self.left))?

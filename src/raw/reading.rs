@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use super::gcra::{Bucket, LEAST_LOOKAHEAD, MAX_BACKLOG, View};
-use super::plan::{LARGEST_PLAN, Plan, SHARED_BURST};
+use super::plan::{LARGEST_PLAN, SHARED_BURST};
 use super::time::{LongestBacklog, Sequence, widen};
 use super::word::{Level, STEP, Word};
 use crate::quota::Quota;
@@ -51,12 +51,6 @@ impl Position {
 
 impl Reading {
     #[inline]
-    pub(super) fn under(self, plan: Option<Plan>) -> Self {
-        let Some(plan) = plan else { return self };
-        Self { base: plan.base.min(SHARED_BURST), unlimited: plan.is_unlimited(), ..self }
-    }
-
-    #[inline]
     pub(super) fn has_plans(&self) -> bool {
         self.view.burst() == SHARED_BURST
     }
@@ -71,10 +65,11 @@ impl Reading {
         self.view.burst() - self.base
     }
 
-    /// Whether a bucket at `level` holds `cost`, and is left well inside the least lookahead (C6).
+    /// Whether a bucket at `level` could lie beyond the least lookahead, for a thread whose time is
+    /// earlier by the slack (C6).
     #[inline(always)]
-    pub(super) fn can_plainly_pay(&self, level: Level, cost: Level) -> bool {
-        level >= cost && self.base + (level - cost) + LEAST_LOOKAHEAD >= self.slack
+    pub(super) fn is_near_the_lookahead(&self, level: Level) -> bool {
+        self.base + level + LEAST_LOOKAHEAD < self.slack
     }
 
     /// How far below zero a level may go.

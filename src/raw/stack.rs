@@ -102,7 +102,7 @@ fn charge<'a>(claims: impl Claims<'a>, report: Report) -> Option<(usize, Outcome
                 continue;
             }
             let outcome = claim.charge(stamp);
-            if !outcome.allowed {
+            if !outcome.is_allowed() {
                 claims.for_each(Claim::undo);
                 return Some((index, outcome));
             }

@@ -18,14 +18,20 @@ use crate::clock::Clock;
 const SPINS_AFTER_A_RACE: u32 = 12;
 
 /// What a take returns: a `bool` or a `Decision`.
-pub(crate) trait Answer {
+pub(crate) trait Answer: Sized {
     /// As [`Take::explains`].
     const EXPLAINS: bool;
 
     fn unlimited() -> Self;
 
     /// Counts the request, and answers it.
-    fn conclude(account: Account<'_>, visit: &Visit, cost: Level) -> Self;
+    #[inline(always)]
+    fn conclude(account: Account<'_>, visit: &Visit, cost: Level) -> Self {
+        Self::conclude_as(visit.before.holds(cost), account, visit, cost)
+    }
+
+    /// The same for the quick paths, which write only to grant, and so know the answer.
+    fn conclude_as(allowed: bool, account: Account<'_>, visit: &Visit, cost: Level) -> Self;
 }
 
 impl Answer for bool {
@@ -37,8 +43,7 @@ impl Answer for bool {
     }
 
     #[inline(always)]
-    fn conclude(account: Account<'_>, visit: &Visit, cost: Level) -> bool {
-        let allowed = visit.before.holds(cost);
+    fn conclude_as(allowed: bool, account: Account<'_>, visit: &Visit, cost: Level) -> bool {
         account.count_request(visit, cost, if allowed { Event::Allowed } else { Event::Denied });
         allowed
     }
@@ -79,7 +84,7 @@ impl Engine {
         let account = self.account(*key);
         let take = account.begin(tokens(n), sequence, self.time.stamp(clock), A::EXPLAINS);
         match known.try_hit(take) {
-            Ok(visit) => A::conclude(account, &visit, take.cost),
+            Ok(visit) => A::conclude_as(visit.after.is_some(), account, &visit, take.cost),
             Err(miss) => self.take_and_find(key, known, take.cost, miss, clock),
         }
     }
@@ -171,7 +176,7 @@ impl<'a> Account<'a> {
     fn answer<A: Answer>(self, take: Take<'_>, clock: &dyn Clock) -> A {
         let (Self { engine, key, plan }, cost) = (self, take.cost);
         match (self.hit(take), plan) {
-            (Ok(visit), _) => A::conclude(self, &visit, cost),
+            (Ok(visit), _) => A::conclude_as(visit.after.is_some(), self, &visit, cost),
             (Err(Miss::NotNear), None) => answer_a_miss(engine, key, cost, take.stamp, clock),
             (Err(Miss::Raced), None) => {
                 answer_a_miss(engine, key, cost, engine.stamp_again(Miss::Raced, clock), clock)
@@ -230,7 +235,7 @@ fn answer_a_miss<A: Answer>(
         return A::conclude(account, &account.explain_a_miss(cost, stamp, clock), cost);
     }
     match account.newcomer(cost, stamp, false) {
-        Some(visit) => A::conclude(account, &visit, cost),
+        Some(visit) => A::conclude_as(visit.after.is_some(), account, &visit, cost),
         None => answer_in_general(engine, key, None, cost, clock),
     }
 }

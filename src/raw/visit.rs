@@ -36,12 +36,6 @@ pub(crate) struct Visit {
 }
 
 impl Visit {
-    /// An unlimited quota writes nothing, whatever the rule.
-    pub(super) fn apply(rule: Rule<'_>, reading: Reading, before: Bucket, is_new: bool) -> Self {
-        let after = rule(&reading, before).filter(|after| *after != before && !reading.unlimited);
-        Self { reading, before, after, is_new }
-    }
-
     /// The bucket as the visit leaves it.
     #[inline]
     pub(crate) fn left(&self) -> Bucket {

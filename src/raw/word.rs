@@ -36,6 +36,11 @@ pub(crate) const fn tokens(count: u32) -> Level {
     count as Level * TOKEN
 }
 
+#[inline]
+pub(super) const fn round_up_to_a_step(level: Level) -> Level {
+    (level + STEP - 1) & -STEP
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Word(pub(super) u64);
 

@@ -4,6 +4,7 @@
 //! a later time than the call began at, and would look short on an older reading (G2).
 
 use super::cursor::Cursor;
+use super::rewrite::make_plain;
 use super::shard::Shard;
 use super::slot::{Seen, Slot};
 use super::tag::{KeyHash, Tag};
@@ -34,18 +35,19 @@ pub(in crate::raw) struct Request<'a> {
 
 impl Request<'_> {
     pub(super) fn read(&self) -> Reading {
-        self.time.read(self.clock).under(self.plan)
+        self.time.read_under(self.plan, self.clock)
     }
 
     /// Applies the rule to the key's word or, if that holds no bucket, to what a new key inherits.
-    #[inline(never)]
     fn judge(&self, word: Word, watermarks: &Watermarks) -> Visit {
         let reading = self.read();
-        let mut before = (self.decode)(&reading, word);
-        if !word.is_bucket() {
+        let (mut before, is_new) = ((self.decode)(&reading, word), !word.is_bucket());
+        if is_new {
             before.level = watermarks.level(&reading);
         }
-        Visit::apply(self.rule, reading, before, !word.is_bucket())
+        // An unlimited quota writes nothing, whatever the rule.
+        let after = (self.rule)(&reading, before).filter(|it| *it != before && !reading.unlimited);
+        Visit { reading, before, after, is_new }
     }
 }
 
@@ -95,7 +97,13 @@ impl Table {
             _ if visit.reading.unlimited => Ok(()),
             Some(Search { shard, found: Some((slot, seen)), .. }) => {
                 if seen.word.is_held() && visit.after.is_none() {
-                    release_if_lapsed(slot, seen, &visit.reading, request.time)?;
+                    // Under a plan only the key's own calls can tell that its hold has lapsed. A
+                    // backlog stays as it is, so that its last reservation can still be cancelled.
+                    let lapsed = visit.reading.lapsed(seen.word).filter(|bucket| bucket.level >= 0);
+                    if let Some(bucket) = lapsed {
+                        make_plain(slot, seen, bucket, &visit.reading, request.time);
+                        return Err(Raced);
+                    }
                 } else if rehome::is_due(seen, visit) {
                     shard.try_to_rehome(slot, seen, request)?;
                 }
@@ -193,15 +201,6 @@ impl Shard {
         }
         Ok(Some((victim, now.view)))
     }
-}
-
-/// Makes a held bucket plain once it has no pause and no backlog, and then the caller starts again.
-/// Under a plan only the key's own calls can tell, and until then nobody could evict it.
-fn release_if_lapsed(slot: &Slot, seen: Seen, now: &Reading, time: &VirtualClock) -> Try {
-    let lapsed = now.lapsed(seen.word).filter(|bucket| bucket.level >= 0);
-    let Some(bucket) = lapsed else { return Ok(()) };
-    raced_unless(time.prepare_to_write(now, bucket))?;
-    slot.top_up(seen, now.word(bucket)).and(Err(Raced))
 }
 
 /// Writes a visit's outcome to a live slot.

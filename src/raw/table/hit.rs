@@ -6,12 +6,12 @@ use core::cell::Cell;
 use super::shard::Shard;
 use super::slot::{Seen, Slot};
 use super::tag::{KeyHash, Tag};
-use crate::quota::Quota;
+use super::unlikely;
 use crate::raw::gcra::Bucket;
 use crate::raw::reading::Reading;
 use crate::raw::time::{LongestBacklog, Sequence, Stamp, VirtualClock};
 use crate::raw::visit::Visit;
-use crate::raw::word::{Level, Word};
+use crate::raw::word::{Level, Word, round_up_to_a_step};
 
 /// A take, on the one reading of the clock that the call began with.
 #[derive(Clone, Copy)]
@@ -44,35 +44,42 @@ impl Take<'_> {
     #[inline(always)]
     pub(super) fn read(self, backlog: LongestBacklog) -> Option<Reading> {
         (self.cost != 0).then_some(())?;
-        let quota = if self.explains { self.time.steady_quota() } else { Quota::unlimited() };
-        let reading = self.time.read_steady(self.sequence, self.stamp, backlog)?;
-        Some(Reading { base: self.base, quota, ..reading })
+        let reading = self.time.read_steady(self.sequence, self.stamp, backlog, self.explains)?;
+        Some(Reading { base: self.base, ..reading })
     }
 
-    /// Decides on a word that has just been loaded (C4), if the answer is plain.
+    /// Decides on a word that has just been loaded, if the answer is plain.
     #[inline(always)]
-    pub(super) fn judge(self, word: Word) -> Option<Visit> {
-        let (reading, cost) = (self.read(LongestBacklog::NONE)?, self.cost);
-        // With no lookahead, a backlog and a wrap both look like less than empty, which is not plain.
-        let level_from = |empty_at: u64| {
-            let level = reading.view.now().wrapping_sub(empty_at) as Level;
-            let level = level.min(reading.view.burst());
-            (level >= self.base).then(|| level - self.base)
-        };
-        let visit = |before, after| Visit { reading, before, after, is_new: false };
+    fn judge(self, word: Word) -> Option<Visit> {
+        self.judge_on(self.read(LongestBacklog::NONE)?, word)
+    }
 
-        if !word.has_flags()
-            && let Some(level) = level_from(word.0)
-            && reading.can_plainly_pay(level, cost)
-        {
+    /// The same on a reading that was made after the word was loaded (C4).
+    #[inline(always)]
+    pub(super) fn judge_on(self, reading: Reading, word: Word) -> Option<Visit> {
+        let (Self { cost, base, .. }, view) = (self, reading.view);
+        let visit = |before, after| Visit { reading, before, after, is_new: false };
+        // The word's flags come off the level too, because masking them would cost a grant time.
+        let level = (view.now().wrapping_sub(word.0) as Level).min(view.burst());
+
+        if !word.has_flags() && level >= base + cost {
+            let level = level - base;
+            if reading.is_near_the_lookahead(level - cost) {
+                unlikely();
+                return None;
+            }
             return Some(visit(Bucket::at(level), Some(Bucket::at(level - cost))));
         }
-        let level = level_from(word.payload())?;
-        // A refusal by less than the slack might be a grant on a later reading of the clock (G2).
-        let is_plain = word.is_plain() && level < cost && cost - level > reading.slack;
         // A first denial has to be written to the bucket, which is left to the general path.
-        let before = Bucket { denied: word.is_denied(), ..Bucket::at(level) };
-        (is_plain && (before.denied || !self.explains)).then(|| visit(before, None))
+        (word.is_plain() && (word.is_denied() || !self.explains)).then_some(())?;
+        // A backlog and a wrap both look like less than empty, and so like a huge unsigned level. A
+        // refusal by less than the slack might be a grant on a later reading of the clock (G2).
+        let level = round_up_to_a_step(level).wrapping_sub(base);
+        if level as u64 >= (cost - reading.slack).max(0) as u64 {
+            unlikely();
+            return None;
+        }
+        Some(visit(Bucket { denied: word.is_denied(), ..Bucket::at(level) }, None))
     }
 
     /// Carries out what `judge` has decided, and so completes the read of the slot (T1).

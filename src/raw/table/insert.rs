@@ -32,15 +32,20 @@ impl Shard {
     ) -> Try<Vacancy<'_>> {
         let Victim { index, seen, .. } = victim;
         let slot = &self.slots()[index];
-        let vacancy = if seen.is_live() { slot.vacate(seen)? } else { slot.vacancy(seen.tag) };
-        let mut moved = closed.moved_to(index, seen.tag, !victim.is_free());
-        if !victim.is_free() && view.age(seen.word) < view.full_age {
-            counters.count([Event::EvictedInDebt]);
-        } else if !victim.is_free() && seen.tag.set_of(SETS) != index / WAYS {
-            // The victim had overflowed, so its set's bit may be due to go. That is not worth
-            // finding out for a victim in debt: in an overload every set overflows again at once.
-            moved = self.recount_overflows(moved, index);
-        }
+        let (vacancy, moved) = if victim.is_free() {
+            let vacancy = if seen.is_live() { slot.vacate(seen)? } else { slot.vacancy(seen.tag) };
+            (vacancy, closed.moved_to(index, seen.tag, false))
+        } else {
+            let (vacancy, mut moved) = (slot.vacate(seen)?, closed.moved_to(index, seen.tag, true));
+            if view.age(seen.word) < view.full_age {
+                counters.count([Event::EvictedInDebt]);
+            } else if seen.tag.set_of(SETS) != index / WAYS {
+                // The victim had overflowed, so its set's bit may be due to go. That is not worth
+                // finding out for a victim in debt: in an overload every set overflows again at once.
+                moved = self.recount_overflows(moved, index);
+            }
+            (vacancy, moved)
+        };
         self.cursor.replace(closed, moved.ready_for(key))?;
         Ok(vacancy)
     }
@@ -64,11 +69,12 @@ impl Shard {
         word: Word,
         policy: Policy,
     ) -> Try {
+        let slot = vacancy.slot;
         #[cfg(feature = "snapshot")]
         if policy.keeps_top_bits {
             let seen = self.occupy_with_top_bits(key, index, vacancy, true)?;
-            return self.slots()[index].fill(seen, word);
+            return slot.fill(seen, word);
         }
-        self.slots()[index].fill(vacancy.occupy(key)?, word)
+        slot.fill(vacancy.occupy(key)?, word)
     }
 }

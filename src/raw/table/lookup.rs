@@ -3,7 +3,7 @@
 use core::hint::select_unpredictable;
 
 use super::cursor::Cursor;
-use super::shard::{SETS, Set, Shard, WAYS, next_set};
+use super::shard::{SETS, Set, Shard, WAYS, next_set, sets_from};
 use super::slot::{Seen, Slot};
 use super::tag::KeyHash;
 use super::unlikely;
@@ -43,15 +43,10 @@ impl Shard {
     /// Searches from the key's home set onwards, past any vacant slot that still names it.
     #[inline(never)]
     pub(super) fn find(&self, key: KeyHash) -> Option<(&Slot, Seen)> {
-        let mut set = key.set_of(SETS);
-        for _ in 0..SETS {
+        sets_from(key.set_of(SETS)).find_map(|set| {
             let mut named = self.sets[set].iter().filter(|slot| slot.tag().may_name(key));
-            if let Some(found) = named.find_map(|slot| Some((slot, slot.read(key)?))) {
-                return Some(found);
-            }
-            set = next_set(set);
-        }
-        None
+            named.find_map(|slot| Some((slot, slot.read(key)?)))
+        })
     }
 
     /// A closed cursor with only the overflow bits that remain once slot `leaving` is vacant.

@@ -25,21 +25,21 @@ impl Shard {
     ) -> Try<Visit> {
         // T5: the cursor and its tag come before the search.
         let (cursor, cursor_tag) = self.cursor_and_tag();
-        if let Some((slot, seen)) = self.find_under(cursor, key) {
-            let visit = take.judge(seen.word).ok_or(Raced)?;
+        let found = self.find_under(cursor, key);
+        // T4: loaded after the search, the watermark covers whatever debt this key left with.
+        let watermark = self.watermark();
+        let reading = take.read(take.time.longest_backlog()).ok_or(Raced)?;
+        if let Some((slot, seen)) = found {
+            let visit = take.judge_on(reading, seen.word).ok_or(Raced)?;
             raced_unless(!rehome::is_due(seen, &visit))?;
             return take.commit(slot, seen, visit).or(Err(Raced));
         }
 
-        // T4: loaded after the search, the watermark covers whatever debt this key left with.
-        let watermark = self.watermark();
-        let backlog = take.time.longest_backlog();
-        let reading = take.read(backlog).ok_or(Raced)?;
         let (view, level) = (reading.view, reading.view.level(watermark));
         let before = Bucket::at(level);
         let refusal = Visit { reading, before, after: None, is_new: true };
 
-        if !reading.can_plainly_pay(level, take.cost) {
+        if level < take.cost {
             // As on the hit path, a later reading of the clock must not be able to grant it.
             raced_unless(take.cost - level > reading.slack)?;
             if take.explains {
@@ -49,7 +49,9 @@ impl Shard {
             return raced_unless(self.cursor.load() == cursor).map(|()| refusal);
         }
 
-        raced_unless(!cursor.is_open(cursor_tag))?;
+        raced_unless(
+            !cursor.is_open(cursor_tag) && !reading.is_near_the_lookahead(level - take.cost),
+        )?;
         let victim = self.choose_quickly(key, view, watermark, cursor).ok_or(Raced)?;
         // An unmoved cursor shows that this key has not come in meanwhile, so nobody is evicted for
         // it twice, and that the victim's two words are of one generation.

@@ -1,10 +1,14 @@
 //! Changing words in place, beside live takes: for a retune, a cancel, or a hold that has lapsed.
+//!
+//! A glance at a slot is enough here. The pin that `top_up` takes shows that its two words were of
+//! one generation (T3).
 
 use super::shard::Shard;
-use super::slot::Slot;
+use super::slot::{Seen, Slot};
 use super::tag::KeyHash;
 use crate::clock::Clock;
-use crate::raw::gcra::View;
+use crate::raw::gcra::{Bucket, View};
+use crate::raw::reading::Reading;
 use crate::raw::time::VirtualClock;
 use crate::raw::word::{Level, STEP, Word};
 
@@ -13,15 +17,15 @@ const FURTHEST_AHEAD: u64 = 1 << 58;
 
 impl Shard {
     /// Makes each held bucket whose hold has lapsed a plain one, with the same tokens.
+    #[cold]
     pub(in crate::raw) fn release_lapsed_holds(&self, time: &VirtualClock, clock: &dyn Clock) {
-        let plain = |word: Word| loop {
-            let reading = word.is_held().then(|| time.read(clock))?;
-            let bucket = reading.lapsed(word)?;
-            if time.prepare_to_write(&reading, bucket) {
-                return Some(reading.word(bucket));
+        for slot in self.slots() {
+            while let Some(seen) = Some(slot.glance()).filter(|seen| seen.word.is_held()) {
+                let now = time.read(clock);
+                let Some(bucket) = now.lapsed(seen.word) else { break };
+                make_plain(slot, seen, bucket, &now, time);
             }
-        };
-        self.slots().iter().for_each(|slot| rewrite(slot, &plain));
+        }
     }
 
     /// Gives `burst` tokens to each bucket that holds `full`, and likewise to the watermark.
@@ -37,10 +41,13 @@ impl Shard {
     ) {
         let (full_age, topped) = (view.age_holding(full), view.word(burst));
         let due = full_age..view.age_holding(burst);
-        let top_up = |word: Word| {
-            due.contains(&view.age(word)).then(|| topped.with_denied(word.is_denied()))
-        };
-        self.slots().iter().for_each(|slot| rewrite(slot, &top_up));
+        let is_due = |seen: &Seen| seen.word.is_plain() && due.contains(&view.age(seen.word));
+        for slot in self.slots() {
+            while let Some(seen) = Some(slot.glance()).filter(is_due)
+                && slot.top_up(seen, topped.with_denied(seen.word.is_denied())).is_err()
+            {
+            }
+        }
 
         // An evictor may have loaded a full victim before the walk topped it up. If it then set the
         // watermark to that old word, new keys would start with only the old burst. Its CAS expects
@@ -67,13 +74,15 @@ impl Shard {
     }
 }
 
-/// The pin that `top_up` takes shows that the two words were of one generation (T3).
-fn rewrite(slot: &Slot, change: &dyn Fn(Word) -> Option<Word>) {
-    loop {
-        let seen = slot.glance();
-        let changed = Some(seen.word).filter(|word| word.is_bucket()).and_then(change);
-        if changed.is_none_or(|word| slot.top_up(seen, word).is_ok()) {
-            return;
-        }
+/// Tries once to replace a held word with the plain `bucket`. The caller then looks again.
+pub(super) fn make_plain(
+    slot: &Slot,
+    seen: Seen,
+    bucket: Bucket,
+    now: &Reading,
+    time: &VirtualClock,
+) {
+    if time.prepare_to_write(now, bucket) {
+        _ = slot.top_up(seen, now.word(bucket));
     }
 }

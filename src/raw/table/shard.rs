@@ -31,10 +31,9 @@ const _: () = {
 };
 
 impl Shard {
-    #[inline(never)]
     pub(super) fn new() -> Self {
         Self {
-            sets: core::array::from_fn(|_| vacant_set()),
+            sets: Default::default(),
             cursor: SharedCursor::new(),
             side_words: core::array::from_fn(|_| AtomicU64::new(Word::NO_BUCKET.0)),
         }
@@ -61,9 +60,10 @@ impl Shard {
     }
 }
 
-#[inline(never)]
-fn vacant_set() -> Set {
-    Set::default()
+/// Every set, from `first` onwards and round to the one before it.
+#[inline]
+pub(super) fn sets_from(first: usize) -> impl Iterator<Item = usize> {
+    core::iter::successors(Some(first), move |set| Some(next_set(*set)).filter(|set| *set != first))
 }
 
 #[inline]

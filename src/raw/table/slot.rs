@@ -130,13 +130,13 @@ impl Slot {
     pub(super) fn vacate(&self, seen: Seen) -> Try<Vacancy<'_>> {
         let pin = Some(self.pin(seen.tag)?);
         self.replace(seen, Word::NO_BUCKET.salted(seen.tag.next().salt()))?;
-        Ok(Vacancy { slot: self, tag: seen.tag, pin })
+        Ok(Vacancy { slot: self, tag: seen.tag, stored: seen.tag.0 + PIN, pin })
     }
 
     /// For a slot that was seen vacant, with this tag.
     #[inline]
     pub(super) fn vacancy(&self, tag: Tag) -> Vacancy<'_> {
-        Vacancy { slot: self, tag, pin: None }
+        Vacancy { slot: self, tag, stored: tag.0, pin: None }
     }
 
     #[inline(always)]
@@ -184,9 +184,10 @@ fn reused_too_seldom_to_repeat(now: Tag, then: Tag) -> bool {
 /// A vacant slot. The thread that vacated it still has its pin, and gives that up in the same CAS
 /// that occupies the slot.
 pub(super) struct Vacancy<'a> {
-    slot: &'a Slot,
+    pub(super) slot: &'a Slot,
     /// Without that pin.
     tag: Tag,
+    stored: u64,
     pin: Option<Pin<'a>>,
 }
 
@@ -209,9 +210,8 @@ impl<'a> Vacancy<'a> {
 
     #[inline(always)]
     fn replace_tag(self, new: Tag) -> Try {
-        let old = self.tag.0 + PIN * u64::from(self.pin.is_some());
         // Release pairs with `Slot::tag`, and with `Slot::pin` as `Pin::drop` does.
-        raced_unless(self.slot.tag.compare_exchange(old, new.0, Release, Relaxed).is_ok())?;
+        raced_unless(self.slot.tag.compare_exchange(self.stored, new.0, Release, Relaxed).is_ok())?;
         core::mem::forget(self.pin);
         Ok(())
     }

@@ -13,7 +13,7 @@
 use core::hint::select_unpredictable;
 
 use super::cursor::Cursor;
-use super::shard::{SETS, Shard, WAYS, next_set};
+use super::shard::{SETS, Shard, WAYS, next_set, sets_from};
 use super::slot::Seen;
 use super::tag::KeyHash;
 use crate::raw::gcra::View;
@@ -96,14 +96,17 @@ impl Shard {
             let seen = self.slots()[index].glance();
             return (!seen.is_live()).then_some(Victim { index, seen, rank: VACANT });
         }
-        let mut choice = self.candidate_in(key.set_of(SETS), view)?;
-        if choice.age < view.full_age {
-            choice =
-                self.candidate_from(choice, view, old_enough(view, watermark, cursor), SETS)?;
-        } else if one_in(LOOKS_AROUND, view.word_of_age(choice.age & !BELOW_A_STEP)) {
-            choice = self.look_around(choice, view)?;
-        }
-        self.confirm(choice, view)
+        let at_home = self.candidate_in(key.set_of(SETS), view)?;
+        let idle = at_home.age.checked_sub(view.full_age);
+        let (enough, sets) = match idle {
+            None => (old_enough(view, watermark, cursor), SETS),
+            Some(idle) if one_in(LOOKS_AROUND, view.word_of_age(at_home.age & !BELOW_A_STEP)) => {
+                (view.full_age.saturating_add(idle.saturating_mul(MUCH_LONGER)), SETS_AROUND)
+            }
+            Some(_) => return self.confirm(at_home, view),
+        };
+        let oldest = self.candidate_from(at_home, view, enough, sets)?;
+        self.confirm(if idle.is_none() || oldest.age >= enough { oldest } else { at_home }, view)
     }
 
     /// The oldest slot from the key's home set onwards, up to the first set with one of rank `enough`.
@@ -132,25 +135,13 @@ impl Shard {
 
     /// The first slot from `set` onwards that seems to hold no plain bucket.
     #[inline(always)]
-    fn nearest_special(&self, mut set: usize) -> Option<usize> {
-        for _ in 0..SETS {
+    fn nearest_special(&self, set: usize) -> Option<usize> {
+        sets_from(set).find_map(|set| {
             // One bit for each way, since a branch on each could not be predicted.
             let slots = self.sets[set].iter().rev();
             let ways = slots.fold(0, |ways, slot| 2 * ways + u32::from(slot.looks_special()));
-            if ways != 0 {
-                return Some(set * WAYS + ways.trailing_zeros() as usize);
-            }
-            set = next_set(set);
-        }
-        None
-    }
-
-    #[cold]
-    fn look_around(&self, at_home: Candidate, view: View) -> Option<Candidate> {
-        let idle = (at_home.age - view.full_age).saturating_mul(MUCH_LONGER);
-        let enough = view.full_age.saturating_add(idle);
-        let nearby = self.candidate_from(at_home, view, enough, SETS_AROUND)?;
-        Some(if nearby.age >= enough { nearby } else { at_home })
+            (ways != 0).then(|| set * WAYS + ways.trailing_zeros() as usize)
+        })
     }
 
     /// Goes on from the candidate of one set, through `sets` sets in all or until one is old enough.

@@ -33,6 +33,7 @@ impl Watermarks {
     pub(super) const NONE: Self = Self([Word::NO_BUCKET; TIERS]);
 
     /// The level at which a new key starts. The reading was made after they were loaded (C4).
+    #[inline(never)]
     pub(super) fn level(&self, reading: &Reading) -> Level {
         if reading.base == 0 {
             return reading.bucket(self.0[0]).level;

@@ -40,6 +40,7 @@ pub(super) use timeline::Stamp;
 use timeline::{Moment, Timeline};
 
 use super::gcra::{Bucket, LEAST_LOOKAHEAD};
+use super::plan::{Plan, SHARED_BURST};
 use super::reading::Reading;
 use crate::clock::Clock;
 use crate::quota::Quota;
@@ -97,12 +98,6 @@ impl VirtualClock {
         self.timeline.stamp(clock)
     }
 
-    /// The first copy's quota. It is whole if a `read_steady` that follows succeeds.
-    #[inline(always)]
-    pub(super) fn steady_quota(&self) -> Quota {
-        self.steady.quota.load()
-    }
-
     /// Reads a limited quota on a steady clock with no loop, or gives up. `sequence` is the first
     /// of C1's two loads, and `backlog` may be `NONE` if no word with a backlog is to be decoded.
     #[inline(always)]
@@ -111,10 +106,14 @@ impl VirtualClock {
         sequence: Sequence,
         stamp: Stamp,
         backlog: LongestBacklog,
+        with_quota: bool,
     ) -> Option<Reading> {
         sequence.is_steady().then_some(())?;
         let at = Moment { time: self.timeline.time_if_steady(stamp)?, lag: 0 };
-        let reading = self.steady.load_for_a_take().read(at, backlog, sequence);
+        let mut reading = self.steady.load_for_a_take().read(at, backlog, sequence);
+        if with_quota {
+            reading.quota = self.steady.quota.load();
+        }
         self.is_still(sequence).then_some(reading)
     }
 
@@ -129,6 +128,11 @@ impl VirtualClock {
 
     /// Reads in any state.
     pub(super) fn read(&self, clock: &dyn Clock) -> Reading {
+        self.read_under(None, clock)
+    }
+
+    /// The same, for a key that may be under a plan.
+    pub(super) fn read_under(&self, plan: Option<Plan>, clock: &dyn Clock) -> Reading {
         let stamp = self.stamp(clock);
         loop {
             let sequence = self.sequence();
@@ -146,6 +150,10 @@ impl VirtualClock {
             if self.is_still(sequence) {
                 let mut reading = segment.read(Moment { time, lag }, backlog, sequence);
                 reading.pauses.latest_end = self.latest_pause_end.load(Relaxed);
+                if let Some(plan) = plan {
+                    reading.base = plan.base.min(SHARED_BURST);
+                    reading.unlimited = plan.is_unlimited();
+                }
                 return reading;
             }
         }
@@ -161,7 +169,7 @@ impl VirtualClock {
             self.latest_pause_end.fetch_max(pause.end, Relaxed);
             return true;
         }
-        if level + LEAST_LOOKAHEAD >= reading.slack {
+        if !reading.is_near_the_lookahead(bucket.level) {
             return true;
         }
         self.timeline.raise(time);

@@ -76,7 +76,7 @@ impl Timeline {
         &self,
         stamp: Stamp,
         clock: &dyn Clock,
-        longest_leap: &dyn Fn(u64) -> u64,
+        longest_leap: &impl Fn(u64) -> u64,
     ) -> Moment {
         if let Some(moment) = self.unless_a_jump(self.latest.load(SeqCst), stamp) {
             return moment;
@@ -120,7 +120,7 @@ impl Timeline {
 
     /// Moves to the jump's origin, and gives the time there. `None` if another thread came first.
     #[cold]
-    fn follow(&self, jump: Jump, longest_leap: &dyn Fn(u64) -> u64) -> Option<u64> {
+    fn follow(&self, jump: Jump, longest_leap: &impl Fn(u64) -> u64) -> Option<u64> {
         let Jump { latest, offset, reading } = jump;
         let origins = Origins::from_word(self.origins.load(Relaxed));
         // A changed offset means that another thread has followed a jump, and `origins` is its.
