@@ -11,6 +11,7 @@ use super::counters::Event;
 use super::gcra::View;
 use super::outcome::Outcome;
 use super::plan::SHARED_BURST;
+use super::reading::Reading;
 use super::take::Answer;
 use super::time::Stamp;
 use super::visit::{self, Visit};
@@ -55,10 +56,8 @@ impl<'a, I: Iterator<Item = &'a Claim<'a>> + Clone> Claims<'a> for I {}
 /// Takes every claim or none. Returns the index and outcome of the claim to report, if any.
 #[inline(always)]
 pub(crate) fn take_all<'a>(claims: impl Claims<'a>, report: Report) -> Option<(usize, Outcome)> {
-    loop {
-        let Some((index, claim)) = check(claims.clone(), report) else {
-            return charge(claims, report);
-        };
+    let needs_a_check = !only_the_first_may_be_short(claims.clone());
+    while needs_a_check && let Some((index, claim)) = check(claims.clone(), report) {
         // Look again, now to record the denial. The tokens may have come meanwhile.
         let (visit, cost) = claim.weigh(claims.clone(), index, true);
         if !visit.before.holds(cost) {
@@ -66,10 +65,28 @@ pub(crate) fn take_all<'a>(claims: impl Claims<'a>, report: Report) -> Option<(u
             return Some((index, claim.account.outcome(&visit, cost)));
         }
     }
+    charge(claims, report)
+}
+
+/// The first claim is charged first, so if it is refused there is nothing to undo. It needs no check
+/// as long as the rest pass, and none is on its limiter, where its charge could affect them.
+#[inline(always)]
+fn only_the_first_may_be_short<'a>(claims: impl Claims<'a>) -> bool {
+    let mut rest = claims.clone().enumerate();
+    let Some((_, first)) = rest.next() else { return true };
+    let stamp = first.account.engine.time.stamp(first.clock);
+    first.progress.set(Progress::Checked { stamp, is_new: false });
+    for (index, claim) in rest {
+        let shares_its_limiter = core::ptr::eq(claim.account.engine, first.account.engine);
+        if shares_its_limiter || !claim.plainly_passes(claims.clone().take(index)) {
+            return false;
+        }
+    }
+    true
 }
 
 /// The refused claim to report, if any is refused.
-#[inline(always)]
+#[inline(never)]
 fn check<'a>(claims: impl Claims<'a>, report: Report) -> Option<(usize, &'a Claim<'a>)> {
     let mut refused: Option<(usize, &Claim<'_>, _)> = None;
     for (index, claim) in claims.clone().enumerate() {
@@ -101,7 +118,7 @@ fn charge<'a>(claims: impl Claims<'a>, report: Report) -> Option<(usize, Outcome
             if is_new != new_keys {
                 continue;
             }
-            let outcome = claim.charge(stamp);
+            let outcome = claim.charge(stamp, report == Report::LongestWait);
             if !outcome.is_allowed() {
                 claims.for_each(Claim::undo);
                 return Some((index, outcome));
@@ -130,7 +147,7 @@ impl<'a> Claim<'a> {
         Self { account, clock, cost: account.cost(n), progress: Cell::new(Progress::Untouched) }
     }
 
-    /// A shortcut for the usual claim: the first on its key, which is near home and holds the cost.
+    /// A shortcut for the usual claim: the first on its key, which has a slot and holds the cost.
     #[inline(always)]
     fn plainly_passes(&self, mut earlier: impl Claims<'a>) -> bool {
         if earlier.any(|other| other.account.id() == self.account.id()) {
@@ -191,25 +208,35 @@ impl<'a> Claim<'a> {
         shard.is_some_and(|shard| shard.slots_except(is_short) < others)
     }
 
+    /// A grant's outcome has its quota only if it is reported.
     #[inline(always)]
-    fn charge(&self, stamp: Stamp) -> Outcome {
+    fn charge(&self, stamp: Stamp, is_reported: bool) -> Outcome {
         let (account, cost) = (self.account, self.cost);
-        match account.hit(account.begin(cost, account.engine.time.sequence(), stamp, true)) {
-            Ok(visit) => self.record(&visit),
-            Err(_) => self.record(&account.explain_a_miss(cost, stamp, self.clock)),
+        match account.hit(account.begin(cost, account.engine.time.sequence(), stamp, is_reported)) {
+            Ok(visit) if visit.after.is_some() => {
+                self.record_a_charge(&visit.reading);
+                account.outcome_as(true, &visit, cost)
+            }
+            _ => self.charge_after_a_miss(stamp),
         }
     }
 
-    #[inline(always)]
-    fn record(&self, visit: &Visit) -> Outcome {
-        let (&Self { account, cost, .. }, Visit { reading, before, .. }) = (self, visit);
-        self.progress.set(if before.holds(cost) && !reading.unlimited {
-            Progress::Charged { view: reading.view, retunes: reading.sequence.retunes() }
+    #[inline(never)]
+    fn charge_after_a_miss(&self, stamp: Stamp) -> Outcome {
+        let (account, cost) = (self.account, self.cost);
+        let visit = account.explain_a_miss(cost, stamp, self.clock);
+        if visit.before.holds(cost) && !visit.reading.unlimited {
+            self.record_a_charge(&visit.reading);
         } else {
-            bool::conclude(account, visit, cost);
-            Progress::Untouched
-        });
-        account.outcome(visit, cost)
+            bool::conclude(account, &visit, cost);
+            self.progress.set(Progress::Untouched);
+        }
+        account.outcome(&visit, cost)
+    }
+
+    #[inline]
+    fn record_a_charge(&self, now: &Reading) {
+        self.progress.set(Progress::Charged { view: now.view, retunes: now.sequence.retunes() });
     }
 
     #[inline]

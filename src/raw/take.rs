@@ -100,7 +100,7 @@ impl Engine {
         clock: &dyn Clock,
     ) -> A {
         let answer = answer_a_miss(self, *key, cost, self.stamp_again(miss, clock), clock);
-        if matches!(miss, Miss::NotNear) {
+        if matches!(miss, Miss::NotAtHome) {
             known.find(self.table.shard(*key), *key);
         }
         answer
@@ -176,8 +176,9 @@ impl<'a> Account<'a> {
     fn answer<A: Answer>(self, take: Take<'_>, clock: &dyn Clock) -> A {
         let (Self { engine, key, plan }, cost) = (self, take.cost);
         match (self.hit(take), plan) {
-            (Ok(visit), _) => A::conclude_as(visit.after.is_some(), self, &visit, cost),
-            (Err(Miss::NotNear), None) => answer_a_miss(engine, key, cost, take.stamp, clock),
+            (Ok(visit), _) if visit.after.is_some() => A::conclude_as(true, self, &visit, cost),
+            (Ok(visit), _) => A::conclude_as(false, self, &visit, cost),
+            (Err(Miss::NotAtHome), None) => answer_a_miss(engine, key, cost, take.stamp, clock),
             (Err(Miss::Raced), None) => {
                 answer_a_miss(engine, key, cost, engine.stamp_again(Miss::Raced, clock), clock)
             }
@@ -199,7 +200,6 @@ impl<'a> Account<'a> {
     }
 
     /// The rest of an explained take, for a caller that does its own counting.
-    #[inline(never)]
     pub(super) fn explain_a_miss(self, cost: Level, stamp: Stamp, clock: &dyn Clock) -> Visit {
         let visit = if self.plan.is_none() { self.newcomer(cost, stamp, true) } else { None };
         visit.unwrap_or_else(|| self.general(cost, true, clock))
@@ -208,7 +208,7 @@ impl<'a> Account<'a> {
     #[inline(always)]
     fn newcomer(self, cost: Level, stamp: Stamp, explains: bool) -> Option<Visit> {
         let Engine { time, table, counters } = self.engine;
-        let take = Take { time, sequence: time.sequence(), stamp, cost, base: 0, explains };
+        let take = Self { plan: None, ..self }.begin(cost, time.sequence(), stamp, explains);
         table.shard(self.key)?.try_newcomer(self.key, take, table.policy, counters).ok()
     }
 
@@ -231,10 +231,7 @@ fn answer_a_miss<A: Answer>(
     clock: &dyn Clock,
 ) -> A {
     let account = engine.account(key);
-    if A::EXPLAINS {
-        return A::conclude(account, &account.explain_a_miss(cost, stamp, clock), cost);
-    }
-    match account.newcomer(cost, stamp, false) {
+    match account.newcomer(cost, stamp, A::EXPLAINS) {
         Some(visit) => A::conclude_as(visit.after.is_some(), account, &visit, cost),
         None => answer_in_general(engine, key, None, cost, clock),
     }

@@ -49,6 +49,11 @@ impl Cursor {
     }
 
     #[inline]
+    pub(super) fn every_set_has_overflowed(self) -> bool {
+        !self.0 & ((FIRST_OVERFLOW << SETS) - FIRST_OVERFLOW) == 0
+    }
+
+    #[inline]
     pub(super) fn with_overflow(self, set: usize, overflows: bool) -> Self {
         Self(self.0 | ((FIRST_OVERFLOW * u64::from(overflows)) << set))
     }

@@ -1,4 +1,4 @@
-//! The first path: a plain grant or refusal for a key that is near its home. It is inlined into
+//! The first path: a plain grant or refusal for a key that is in its home set. It is inlined into
 //! the caller.
 
 use core::cell::Cell;
@@ -31,8 +31,8 @@ pub(in crate::raw) struct Take<'a> {
 #[derive(Clone, Copy)]
 #[repr(u64)]
 pub(in crate::raw) enum Miss {
-    /// The key has no slot near its home. The newcomer path is next.
-    NotNear,
+    /// The key has no slot in its home set. The newcomer path is next.
+    NotAtHome,
     /// Another thread's write came first.
     Raced,
     /// The bucket, the quota or the clock is in a state that only the general path handles.
@@ -98,14 +98,14 @@ impl Take<'_> {
 impl Shard {
     #[inline(always)]
     pub(in crate::raw) fn try_hit(&self, key: KeyHash, take: Take<'_>) -> Result<Visit, Miss> {
-        let (slot, seen) = self.find_near(key).ok_or(Miss::NotNear)?;
+        let (slot, seen) = self.find_at_home(key).ok_or(Miss::NotAtHome)?;
         take.commit(slot, seen, take.judge(seen.word).ok_or(Miss::NotPlain)?)
     }
 
-    /// What `try_hit` would come to. It changes no bucket.
+    /// What a take would come to, if that is plain. It changes no bucket.
     #[inline(always)]
     pub(in crate::raw) fn foresee_hit(&self, key: KeyHash, take: Take<'_>) -> Option<Visit> {
-        let (slot, seen) = self.find_near(key)?;
+        let (slot, seen) = self.find_at_home(key).or_else(|| self.find_anywhere(key))?;
         take.judge(seen.word).filter(|visit| visit.after.is_some() || slot.is_unchanged(seen))
     }
 
@@ -124,15 +124,15 @@ pub(crate) struct KnownSlot<'a>(Cell<Option<(&'a Slot, Tag, u64)>>);
 impl<'a> KnownSlot<'a> {
     #[inline(always)]
     pub(in crate::raw) fn try_hit(&self, take: Take<'_>) -> Result<Visit, Miss> {
-        let (slot, tag, salt) = self.0.get().ok_or(Miss::NotNear)?;
-        let seen = slot.read_again(tag, salt).ok_or(Miss::NotNear)?;
+        let (slot, tag, salt) = self.0.get().ok_or(Miss::NotAtHome)?;
+        let seen = slot.read_again(tag, salt).ok_or(Miss::NotAtHome)?;
         let visit = take.judge(seen.word).ok_or(Miss::NotPlain)?;
         // The tag was seen before the bucket too, so a refusal has already met T1.
         if visit.after.is_some() { take.commit(slot, seen, visit) } else { Ok(visit) }
     }
 
     pub(in crate::raw) fn find(&self, shard: Option<&'a Shard>, key: KeyHash) {
-        let found = shard.and_then(|shard| shard.find_under(shard.cursor.load(), key));
+        let found = shard.and_then(|shard| shard.find_anywhere(key));
         self.0.set(found.map(|(slot, seen)| (slot, seen.tag, seen.salt)));
     }
 }

@@ -3,32 +3,36 @@
 use core::hint::select_unpredictable;
 
 use super::cursor::Cursor;
-use super::shard::{SETS, Set, Shard, WAYS, next_set, sets_from};
+use super::shard::{SETS, Set, Shard, WAYS, sets_from};
 use super::slot::{Seen, Slot};
 use super::tag::KeyHash;
 use super::unlikely;
 
 impl Shard {
-    /// Looks in the key's home set and then in the next, where most keys that overflow are. What it
-    /// finds is only half read: see [`Slot::begin_read`].
+    /// Looks in the key's home set. What it finds is only half read: see [`Slot::begin_read`].
     #[inline(always)]
-    pub(super) fn find_near(&self, key: KeyHash) -> Option<(&Slot, Seen)> {
-        let mut slot = likeliest(self.home(key), key);
-        let mut seen = slot.begin_read();
+    pub(super) fn find_at_home(&self, key: KeyHash) -> Option<(&Slot, Seen)> {
+        let slot = likeliest(self.home(key), key);
+        let seen = slot.begin_read();
         if !seen.tag.names(key) {
             unlikely();
-            slot = likeliest(&self.sets[next_set(key.set_of(SETS))], key);
-            seen = Some(slot.begin_read()).filter(|seen| seen.tag.names(key))?;
+            return None;
         }
         Some((slot, seen))
+    }
+
+    /// For a caller that will insert nothing.
+    #[inline(never)]
+    pub(super) fn find_anywhere(&self, key: KeyHash) -> Option<(&Slot, Seen)> {
+        self.find_under(self.cursor.load(), key)
     }
 
     /// Searches wherever the key can be under this cursor.
     #[inline(always)]
     pub(super) fn find_under(&self, cursor: Cursor, key: KeyHash) -> Option<(&Slot, Seen)> {
-        // Most searches are for keys that are absent, so first only compare half of each tag.
         let may_be_here = if cursor.has_overflowed(key.set_of(SETS)) {
-            self.may_be_anywhere(key)
+            // In a flood nearly every key is absent, which a straight scan shows soonest.
+            !cursor.every_set_has_overflowed() || self.may_be_anywhere(key)
         } else {
             self.home(key).iter().any(|slot| slot.tag().may_name(key))
         };
@@ -44,8 +48,8 @@ impl Shard {
     #[inline(never)]
     pub(super) fn find(&self, key: KeyHash) -> Option<(&Slot, Seen)> {
         sets_from(key.set_of(SETS)).find_map(|set| {
-            let mut named = self.sets[set].iter().filter(|slot| slot.tag().may_name(key));
-            named.find_map(|slot| Some((slot, slot.read(key)?)))
+            let named = self.ways_where(set, |slot| slot.tag().may_name(key));
+            named.map(|index| &self.slots()[index]).find_map(|slot| Some((slot, slot.read(key)?)))
         })
     }
 

@@ -1,4 +1,4 @@
-//! The second path: a key that is not near its home, which nearly always means a new key.
+//! The second path: a key that is not in its home set, which nearly always means a new key.
 //!
 //! It follows the same protocol as the general path, in one straight line and on the reading of
 //! the clock that the call began with. It gives up on any race, and on anything unusual.

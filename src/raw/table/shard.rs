@@ -49,6 +49,23 @@ impl Shard {
         &self.sets[key.set_of(SETS)]
     }
 
+    /// The indexes of a set's slots that meet `condition`. It collects one bit for each first, since
+    /// a branch on each could not be predicted.
+    #[inline(always)]
+    pub(super) fn ways_where(
+        &self,
+        set: usize,
+        condition: impl Fn(&Slot) -> bool,
+    ) -> impl Iterator<Item = usize> {
+        let slots = self.sets[set].iter().rev();
+        let mut ways = slots.fold(0, |ways, slot| 2 * ways + u32::from(condition(slot)));
+        core::iter::from_fn(move || {
+            let way = (ways != 0).then(|| ways.trailing_zeros() as usize)?;
+            ways &= ways - 1;
+            Some(set * WAYS + way)
+        })
+    }
+
     /// The buckets that it holds, for statistics. A slot that changes hands may be misread.
     pub(in crate::raw) fn rough_buckets(&self) -> impl Iterator<Item = Word> {
         self.slots().iter().map(Slot::rough_word).filter(|word| word.is_bucket())

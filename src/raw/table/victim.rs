@@ -14,7 +14,7 @@ use core::hint::select_unpredictable;
 
 use super::cursor::Cursor;
 use super::shard::{SETS, Shard, WAYS, next_set, sets_from};
-use super::slot::Seen;
+use super::slot::{Seen, Slot};
 use super::tag::KeyHash;
 use crate::raw::gcra::View;
 use crate::raw::word::{STEP, Word};
@@ -136,12 +136,7 @@ impl Shard {
     /// The first slot from `set` onwards that seems to hold no plain bucket.
     #[inline(always)]
     fn nearest_special(&self, set: usize) -> Option<usize> {
-        sets_from(set).find_map(|set| {
-            // One bit for each way, since a branch on each could not be predicted.
-            let slots = self.sets[set].iter().rev();
-            let ways = slots.fold(0, |ways, slot| 2 * ways + u32::from(slot.looks_special()));
-            (ways != 0).then(|| set * WAYS + ways.trailing_zeros() as usize)
-        })
+        sets_from(set).find_map(|set| self.ways_where(set, Slot::looks_special).next())
     }
 
     /// Goes on from the candidate of one set, through `sets` sets in all or until one is old enough.
