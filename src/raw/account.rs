@@ -74,7 +74,6 @@ impl<'a> Account<'a> {
     }
 
     /// For a rule that books nothing behind a pause, so that its result needs no rounding.
-    #[inline(never)]
     pub(super) fn apply(
         self,
         clock: &dyn Clock,

@@ -118,7 +118,6 @@ impl Reading {
     }
 
     /// A paused key's level is not clamped to the burst. A plan's is.
-    #[inline(never)]
     fn held_bucket(&self, word: Word) -> Bucket {
         if self.has_plans() {
             Bucket::at(self.view.level(Word(word.payload())) - self.base)

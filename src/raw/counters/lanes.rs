@@ -68,18 +68,13 @@ impl Lanes {
 fn claim(lane: &Cell<usize>) -> usize {
     if lane.get() == UNCLAIMED {
         let address = core::ptr::from_ref(lane).addr() as u64;
-        let owned =
-            (0..).map_while(|number| take_or_inherit(number, address)).position(|is_ours| is_ours);
+        let owned = OWNERS.iter().position(|owner| {
+            // Relaxed: a lane is claimed once, and has no earlier writes to see.
+            let swap = owner.compare_exchange(0, address, Relaxed, Relaxed);
+            swap.err().is_none_or(|owner| owner == address)
+        });
         // Threads' addresses differ by whole stacks, so a prime modulus spreads the guests.
         lane.set(owned.unwrap_or(LANES + (address % 1021) as usize));
     }
     lane.get()
-}
-
-/// Whether this lane is now the thread's. `None` past the last one.
-#[inline(never)]
-fn take_or_inherit(number: usize, address: u64) -> Option<bool> {
-    // Relaxed: a lane is claimed once, and has no earlier writes to see.
-    let swap = OWNERS.get(number)?.compare_exchange(0, address, Relaxed, Relaxed);
-    Some(swap.err().is_none_or(|owner| owner == address))
 }

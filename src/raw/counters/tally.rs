@@ -53,7 +53,6 @@ impl Tally {
         count.store(count.load(Relaxed).wrapping_add(1), Relaxed);
     }
 
-    #[inline(never)]
     pub(super) fn add_to(&self, totals: &mut Totals) {
         for (total, count) in totals.0.iter_mut().zip(&self.0) {
             *total = total.wrapping_add(count.load(Relaxed));

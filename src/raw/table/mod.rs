@@ -129,12 +129,7 @@ impl Table {
 
     /// Those that have been allocated.
     pub(super) fn shards(&self) -> impl Iterator<Item = &Shard> {
-        (0..self.shards).filter_map(|index| self.shard_to_walk(index))
-    }
-
-    #[inline(never)]
-    fn shard_to_walk(&self, index: usize) -> Option<&Shard> {
-        self.shard_at(index)
+        (0..self.shards).filter_map(|index| self.shard_at(index))
     }
 
     pub(super) fn share_a_shard(&self, key: KeyHash, other: KeyHash) -> bool {

@@ -111,7 +111,6 @@ impl Shard {
 
     /// The oldest slot from the key's home set onwards, up to the first set with one of rank `enough`.
     /// Unlike `choose_quickly`, it knows every state of a slot.
-    #[inline(never)]
     pub(super) fn search(&self, key: KeyHash, view: View, enough: u64, held: Held) -> Victim {
         let first = key.set_of(SETS) * WAYS;
         let (mut best, mut index) = (None::<Victim>, first);

@@ -69,7 +69,6 @@ impl Shard {
         self.load_tier(0)
     }
 
-    #[inline(never)]
     pub(super) fn watermarks(&self, has_plans: bool) -> Watermarks {
         let load =
             |tier| if tier == 0 || has_plans { self.load_tier(tier) } else { Word::NO_BUCKET };

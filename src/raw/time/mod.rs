@@ -216,7 +216,6 @@ impl VirtualClock {
     }
 
     /// Its slope, burst and quota are right. During a retune its intercept is not.
-    #[inline(never)]
     fn segment_in_force(&self) -> Segment {
         loop {
             let sequence = self.sequence();

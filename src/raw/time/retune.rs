@@ -81,7 +81,6 @@ impl Retune<'_> {
     }
 
     /// Moves an announced quota, if there is one, to the first copy.
-    #[inline(never)]
     fn settle(&self) {
         let (time, sequence) = (self.time, self.time.sequence());
         if !sequence.is_switching() {

@@ -33,7 +33,6 @@ pub(super) struct Segment {
 }
 
 impl Segment {
-    #[inline(never)]
     pub(super) fn new(quota: Quota) -> Self {
         // Rounded up, so that a whole period yields its whole count. The excess over the
         // clock's entire range is under 2^-20 token.
