@@ -190,7 +190,7 @@ fn name_limits(gate: &mut Gate) -> Result<Vec<Policy>, Fault> {
         if names.iter().any(|taken| gate.style.names_one_policy(taken, &name)) {
             return Err(Fault::SameName(name));
         }
-        policies.push(Policy::new(&name, limit.backend.quota())?);
+        policies.push(Policy::new(&name, limit.backend.quota(), gate.style)?);
         #[cfg(feature = "metrics")]
         gate.reporter.count_for(&name);
         names.push(name);

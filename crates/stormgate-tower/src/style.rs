@@ -27,6 +27,11 @@ pub enum HeaderStyle {
 
 impl HeaderStyle {
     #[inline]
+    pub(crate) fn is_a_draft(self) -> bool {
+        matches!(self, Self::Draft11 | Self::Draft12)
+    }
+
+    #[inline]
     pub(crate) fn times_a_grant(self) -> bool {
         !matches!(self, Self::TowerGovernor | Self::None)
     }

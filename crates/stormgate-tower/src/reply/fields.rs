@@ -20,9 +20,8 @@ const X_AFTER: HeaderName = HeaderName::from_static("x-ratelimit-after");
 pub(crate) struct Fields {
     style: HeaderStyle,
     remaining: u32,
-    burst: u32,
     seconds: Option<u64>,
-    /// A draft's `RateLimit-Policy`, until it is written.
+    /// `None` once it is written.
     policy: Option<Description>,
 }
 
@@ -47,17 +46,16 @@ impl Fields {
             HeaderStyle::XRateLimit => reset.map(whole_seconds),
             HeaderStyle::TowerGovernor => None,
         };
-        let is_draft = matches!(style, HeaderStyle::Draft11 | HeaderStyle::Draft12);
-        let policy = is_draft.then(|| policy.describe(quota));
-        Some(Self { style, remaining, burst: quota.burst(), seconds, policy })
+        Some(Self { style, remaining, seconds, policy: Some(policy.describe(quota)) })
     }
 
     /// Writes the fields, unless the reply already tells of a tighter limit. A reply with no room
     /// for more headers goes without.
     pub(crate) fn write<B>(&mut self, response: &mut Response<B>) {
         match self.policy.take() {
-            Some(policy) => self.write_items(policy, response),
-            None => self.write_numbers(response),
+            Some(policy) if self.style.is_a_draft() => self.write_items(policy, response),
+            Some(policy) => self.write_numbers(policy, response),
+            None => {}
         }
     }
 
@@ -82,14 +80,14 @@ impl Fields {
     }
 
     #[inline]
-    fn write_numbers<B>(&self, response: &mut Response<B>) {
+    fn write_numbers<B>(&self, policy: Description, response: &mut Response<B>) {
         let time = || if self.style == HeaderStyle::XRateLimit { X_RESET } else { X_AFTER };
         match response.headers_mut().try_append(X_REMAINING, self.remaining.into()) {
             Ok(false) => {}
             Ok(true) if keep_tightest(response, X_REMAINING, self.remaining, Some(time())) => {}
             _ => return,
         }
-        drop(response.headers_mut().try_insert(X_LIMIT, self.burst.into()));
+        drop(response.headers_mut().try_insert(X_LIMIT, policy.value));
         if let Some(seconds) = self.seconds {
             drop(response.headers_mut().try_insert(time(), seconds.into()));
         }

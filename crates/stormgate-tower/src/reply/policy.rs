@@ -1,10 +1,11 @@
-//! The values of the IETF's two fields, which are structured fields (RFC 9651).
+//! The field that tells of a limit's quota. In the IETF's drafts it is a structured field (RFC 9651).
 
 use bytes::Bytes;
 use http::HeaderValue;
 use stormgate::Quota;
 
 use crate::error::Fault;
+use crate::style::HeaderStyle;
 
 const SECOND: u128 = 1_000_000_000;
 
@@ -14,25 +15,26 @@ const LARGEST: u64 = 999_999_999_999_999;
 /// A limit's name, ready to be sent.
 pub(crate) struct Policy {
     quoted: String,
+    style: HeaderStyle,
     /// The quota that the layer was built with, if it has one, and its description.
     usual: Option<(Quota, Description)>,
 }
 
-/// The value of `RateLimit-Policy`.
+/// The value of `RateLimit-Policy` in a draft, and of `X-RateLimit-Limit` in the other styles.
 #[derive(Clone)]
 pub(super) struct Description {
     pub(super) value: HeaderValue,
-    /// The value starts with the quoted name, so a reply that waits needs no other copy of that.
+    /// A draft's value starts with the quoted name, so a reply that waits needs no other copy of that.
     name_length: usize,
 }
 
 impl Policy {
-    pub(crate) fn new(name: &str, usual: Option<Quota>) -> Result<Self, Fault> {
+    pub(crate) fn new(name: &str, usual: Option<Quota>, style: HeaderStyle) -> Result<Self, Fault> {
         if name.is_empty() || !name.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
             return Err(Fault::PolicyName(name.to_owned()));
         }
         let quoted = format!("\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\""));
-        let mut policy = Self { quoted, usual: None };
+        let mut policy = Self { quoted, style, usual: None };
         policy.usual = usual.map(|quota| (quota, policy.describe(quota)));
         Ok(policy)
     }
@@ -41,6 +43,9 @@ impl Policy {
     pub(super) fn describe(&self, quota: Quota) -> Description {
         match &self.usual {
             Some((usual, description)) if *usual == quota => description.clone(),
+            _ if !self.style.is_a_draft() => {
+                Description { value: quota.burst().into(), name_length: 0 }
+            }
             _ => {
                 let (tokens, window) = in_whole_seconds(quota);
                 let value = item(self.quoted.as_bytes(), *b"qw", tokens, window);
@@ -105,7 +110,7 @@ mod tests {
 
     #[test]
     fn a_quota_is_described_in_whole_seconds() {
-        let policy = Policy::new("p", Some(Quota::per_hour(3))).unwrap();
+        let policy = Policy::new("p", Some(Quota::per_hour(3)), HeaderStyle::Draft11).unwrap();
         for (quota, description) in [
             ("3/h", "q=3;w=3600"),
             ("10/min burst 20", "q=10;w=60"),
@@ -126,11 +131,11 @@ mod tests {
 
     #[test]
     fn a_name_is_escaped_or_refused() {
-        let policy = Policy::new(r#"a";r=9, \b"#, None).unwrap();
+        let policy = Policy::new(r#"a";r=9, \b"#, None, HeaderStyle::Draft11).unwrap();
         let item = policy.describe(Quota::per_hour(3)).with_parameters(*b"rt", 0, Some(u64::MAX));
         assert_eq!(item, r#""a\";r=9, \\b";r=0;t=999999999999999"#);
         for name in ["", "é", "a\r\nb", "\t", "\x7f"] {
-            assert!(Policy::new(name, None).is_err(), "{name:?}");
+            assert!(Policy::new(name, None, HeaderStyle::Draft11).is_err(), "{name:?}");
         }
     }
 }
