@@ -8,6 +8,8 @@ use super::gcra::Bucket;
 use super::outcome::Outcome;
 use super::plan::Plan;
 use super::reading::Reading;
+#[cfg(feature = "std")]
+use super::table::Look;
 use super::table::{KeyHash, Request};
 use super::visit::{self, Rule, Visit};
 use super::word::{Level, STEP, TOKEN, Word, tokens};
@@ -64,25 +66,43 @@ impl<'a> Account<'a> {
 
     /// Applies a rule atomically, and gives a new key a slot if the result needs one.
     pub(crate) fn update(self, clock: &dyn Clock, rule: Rule<'_>) -> Visit {
-        self.apply(clock, &storable(rule), Reading::bucket)
-    }
-
-    /// The same, but a bucket that has overflowed is shown with all that it would have gained.
-    #[cfg(feature = "std")]
-    pub(crate) fn update_unclamped(self, clock: &dyn Clock, rule: Rule<'_>) -> Visit {
-        self.apply(clock, &storable(rule), Reading::unclamped_bucket)
+        self.apply(clock, &|now, bucket| rule(now, bucket).map(|after| now.storable(after)))
     }
 
     /// For a rule that books nothing behind a pause, so that its result needs no rounding.
-    pub(super) fn apply(
-        self,
-        clock: &dyn Clock,
-        rule: Rule<'_>,
-        decode: fn(&Reading, Word) -> Bucket,
-    ) -> Visit {
+    pub(super) fn apply(self, clock: &dyn Clock, rule: Rule<'_>) -> Visit {
+        loop {
+            let mut look = self.request(clock).look();
+            if look.try_write(rule(&look.visit.reading, look.visit.before)).is_ok() {
+                return look.visit;
+            }
+        }
+    }
+
+    /// A look that a write may follow. A bucket that has overflowed is shown with all that it would
+    /// have gained.
+    #[cfg(feature = "std")]
+    pub(crate) fn open(self, clock: &'a dyn Clock) -> Look<'a> {
+        loop {
+            let mut look = self.reopen(clock);
+            if look.try_write(None).is_ok() {
+                return look;
+            }
+        }
+    }
+
+    /// The same for a caller that is about to write, and will learn then if the key can have no slot.
+    #[cfg(feature = "std")]
+    pub(crate) fn reopen(self, clock: &'a dyn Clock) -> Look<'a> {
+        let mut look = self.request(clock).look();
+        look.unclamp();
+        look
+    }
+
+    #[inline]
+    fn request(self, clock: &'a dyn Clock) -> Request<'a> {
         let (Self { key, plan, .. }, Engine { time, table, counters }) = (self, self.engine);
-        let policy = table.policy;
-        table.update(&Request { key, plan, rule, decode, time, clock, policy, counters })
+        Request { key, plan, table, time, clock, counters }
     }
 
     pub(crate) fn look(self, clock: &dyn Clock) -> Visit {
@@ -170,10 +190,6 @@ impl<'a> Account<'a> {
             .shard(self.key)
             .map_or(usize::MAX, |shard| shard.slots_except(is_protected))
     }
-}
-
-fn storable(rule: Rule<'_>) -> impl Fn(&Reading, Bucket) -> Option<Bucket> {
-    move |now, bucket| rule(now, bucket).map(|after| now.storable(after))
 }
 
 /// What it takes to give a visit's tokens back later, with no clock at hand.

@@ -50,6 +50,8 @@ pub(crate) use plan::Plan;
 #[cfg(feature = "std")]
 pub(crate) use reading::Position;
 pub(crate) use reading::Reading;
+#[cfg(feature = "std")]
+pub(crate) use table::Look;
 pub(crate) use table::{KeyHash, KnownSlot};
 pub(crate) use take::Answer;
 pub(crate) use visit::Visit;

@@ -2,7 +2,7 @@
 
 /// Another thread came first, or what was read is not enough to go on. The caller starts again.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Raced;
+pub(crate) struct Raced;
 
 pub(super) type Try<T = ()> = Result<T, Raced>;
 

@@ -103,18 +103,13 @@ impl Reading {
         word.with_denied(bucket.denied)
     }
 
-    /// As `bucket`, but the level is not clamped to the burst.
+    /// A bucket's level, not clamped to the burst.
     #[cfg(feature = "std")]
-    pub(super) fn unclamped_bucket(&self, word: Word) -> Bucket {
-        let level = match word.is_held() {
-            true => self.held_bucket(word).level,
-            false => {
-                self.view.age(word).min(1 << 62) as Level
-                    - self.view.age_holding(self.base) as Level
-            }
-        };
-        let clamped = self.bucket(word);
-        Bucket { level: clamped.level.max(level), ..clamped }
+    pub(super) fn unclamped_level(&self, word: Word) -> Level {
+        if word.is_held() {
+            return self.held_bucket(word).level;
+        }
+        self.view.age(word).min(1 << 62) as Level - self.view.age_holding(self.base) as Level
     }
 
     /// A paused key's level is not clamped to the burst. A plan's is.

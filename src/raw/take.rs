@@ -145,8 +145,8 @@ impl<'a> Account<'a> {
     pub(crate) fn take(self, cost: Level, clock: &dyn Clock) -> Visit {
         let time = &self.engine.time;
         match self.hit(self.begin(cost, time.sequence(), time.stamp(clock), false)) {
-            Ok(visit) if visit.after.is_some() => visit,
-            _ => self.general(cost, false, clock),
+            Ok(visit) => visit,
+            Err(_) => self.general(cost, false, clock),
         }
     }
 
@@ -216,7 +216,7 @@ impl<'a> Account<'a> {
         let rule = |now: &Reading, bucket| {
             visit::take(now, bucket, cost).or(visit::deny(bucket, cost).filter(|_| explains))
         };
-        self.apply(clock, &rule, Reading::bucket)
+        self.apply(clock, &rule)
     }
 }
 

@@ -35,6 +35,7 @@
 //! A take tries three paths in turn: `hit`, `newcomer` and `general`. The first two handle only what
 //! is common, and give up on anything else before they have charged the key.
 
+mod admit;
 mod cursor;
 #[cfg(feature = "snapshot")]
 mod debts;
@@ -58,6 +59,8 @@ use alloc::vec::Vec;
 use crossbeam_utils::CachePadded;
 #[cfg(feature = "snapshot")]
 pub(super) use debts::{SLOTS, Words};
+#[cfg(feature = "std")]
+pub(crate) use general::Look;
 pub(super) use general::Request;
 pub(crate) use hit::KnownSlot;
 pub(super) use hit::{Miss, Take};

@@ -32,7 +32,7 @@ impl Shard {
         if is_at_home || seen.is_busy() || !seen.word.is_plain() {
             return Ok(());
         }
-        let watermarks = self.watermarks(request.policy.has_plans);
+        let watermarks = self.watermarks(request.table.policy.has_plans);
         let reading = request.read();
         let view = reading.view;
         let Some(idle) = view.age(seen.word).checked_sub(view.full_age) else { return Ok(()) };
@@ -43,7 +43,7 @@ impl Shard {
         if !has_room || !would_start_full || self.cursor.load().may_have_free_slots() {
             return Ok(());
         }
-        if request.policy.inherits {
+        if request.table.policy.inherits {
             // A raised burst must not have topped this bucket up before the watermarks were loaded.
             raced_unless(slot.is_unchanged(seen))?;
             // T4: the watermark rises before the key leaves.

@@ -7,7 +7,7 @@ use super::credit::OpenLine;
 use super::line::{Outlook, Place, Wakers, ready_at};
 use super::slab::Id;
 use super::table::Table;
-use super::ticket::{FOR_EVER, Holder, Nanos, Ticket, nanos};
+use super::ticket::{FOR_EVER, Holder, Nanos, Seat, Ticket, nanos};
 use crate::clock::Clock;
 use crate::raw::{Account, Level, Position, Receipt};
 use crate::wait::limits::WaitError;
@@ -118,12 +118,12 @@ impl<'a> WaitClaim<'a> {
     #[inline]
     pub(super) fn quote(&self, rank: u64, horizon: Nanos) -> (Nanos, u32) {
         let cost = self.part.cost;
-        let quote = self.limit().with_line(self.part.ticket.when(), |line| match () {
+        let quote = self.limit().with_line(self.part.ticket.place(), |line| match () {
             () if line.is_over_the_burst(cost) => (FOR_EVER, 0),
             () if line.now().is_unlimited() => (0, 0),
             () => {
-                let ahead = line.state.ahead(line.id, rank);
-                let waiters = ahead.nodes + line.state.absent(line.id, rank);
+                let ahead = line.waiters.ahead(rank);
+                let waiters = ahead.nodes + line.waiters.absent(rank);
                 (line.quote(rank, ahead.tokens, cost, horizon), waiters)
             }
         });
@@ -133,17 +133,17 @@ impl<'a> WaitClaim<'a> {
     #[inline]
     pub(super) fn enter(&mut self, rank: u64) -> Result<(), WaitError> {
         let (limit, part) = (self.limit(), &mut self.part);
-        limit.with_line(part.ticket.when(), |line| {
+        limit.with_line(part.ticket.place(), |line| {
             let tokens = line.tokens_for(part.cost);
             let place = Place { is_booked: false, key: ready_at(rank, FOR_EVER), tokens };
             if tokens == 0 || tokens <= line.room() {
-                part.ticket.node = line.state.enter(line.id, place, false);
+                let node = line.waiters.enter(place, false);
+                part.ticket.seat = node.map(|node| Seat { line: line.id, node });
             }
             part.is_a_budget = line.time_to(part.cost) == FOR_EVER;
-            line.state.waiters +=
-                u64::from(part.stands_for_the_waiter && part.ticket.node.is_some());
+            *line.count += u64::from(part.stands_for_the_waiter && part.ticket.seat.is_some());
         })?;
-        part.ticket.node.map(drop).ok_or(WaitError::QueueFull)
+        part.ticket.seat.map(drop).ok_or(WaitError::QueueFull)
     }
 
     /// Sees how long this limit would keep it, behind `equals` of its group. Returns what is left of
@@ -158,10 +158,10 @@ impl<'a> WaitClaim<'a> {
         let mut wakers = Wakers::with(waker);
         let grace = self.on_line(|line, me, part| {
             line.clear_absent(rank, &mut part.ticket);
-            line.state.nodes[me].value.answer(&mut wakers);
+            line.waiters.nodes[me].value.answer(&mut wakers);
             let cost = line.tokens_for(part.cost);
             let group = cost.saturating_mul(equals.into()).min(line.now().max_backlog());
-            let ahead = line.state.ahead(line.id, rank).tokens;
+            let ahead = line.waiters.ahead(rank).tokens;
             part.wait = line.time_to(line.turn(rank, ahead.max(group), cost));
             part.turn = line.now().time_to_gain(cost).map_or(0, nanos);
             (part.is_idle, part.has_reservations) = (line.is_idle(), line.has_reservations());
@@ -172,7 +172,7 @@ impl<'a> WaitClaim<'a> {
             }
             let has_rung = part.ticket.has_rung && equals == 0;
             let outlook = Outlook { rank, ahead: 0, sleep: FOR_EVER, has_rung };
-            Some(line.state.time_to_sleep(line.id, outlook, &mut part.ticket.doubt, line.when.time))
+            Some(line.waiters.time_to_sleep(outlook, &mut part.ticket.doubt, line.when.time))
         });
         grace.ok_or(WaitError::Never)
     }
@@ -199,17 +199,17 @@ impl<'a> WaitClaim<'a> {
     #[inline]
     pub(super) fn book(&mut self, rank: u64, wait: Nanos, sleep: Nanos) -> Option<Nanos> {
         self.on_line(|line, me, part| {
-            let (before, holds) = (line.booked().tokens, part.wait < wait);
-            line.state.nodes[me].value.holds = holds;
+            let (before, holds) = (line.waiters.booked().tokens, part.wait < wait);
+            line.waiters.nodes[me].value.holds = holds;
             let cost = line.tokens_for(part.cost);
             let from = line.hold(me, rank, cost, if holds { wait } else { 0 });
             part.held_from = from.filter(|_| holds);
-            line.state.nodes[me].value.sleep(line.when.time, sleep);
-            if line.booked().tokens < before {
+            line.waiters.nodes[me].value.sleep(line.when.time, sleep);
+            if line.waiters.booked().tokens < before {
                 line.close_up(2);
             }
             line.settle();
-            let ahead = line.state.ahead(line.id, rank).tokens;
+            let ahead = line.waiters.ahead(rank).tokens;
             from.map(|_| line.wait_for(line.turn(rank, ahead, cost)))
         })
     }
@@ -218,10 +218,10 @@ impl<'a> WaitClaim<'a> {
     #[inline]
     pub(super) fn stand_aside(&mut self, rank: u64, ready: Nanos) -> bool {
         self.on_line(|line, me, part| {
-            let was_booked = line.state.place_of(me).is_booked;
+            let was_booked = line.waiters.place_of(me).is_booked;
             let key = ready_at(rank, line.when.time.saturating_add(ready));
             let tokens = line.tokens_for(part.cost);
-            line.state.move_to(line.id, me, Place { is_booked: false, key, tokens });
+            line.waiters.move_to(me, Place { is_booked: false, key, tokens });
             part.held_from = None;
             if was_booked {
                 line.close_up(2);
@@ -234,13 +234,13 @@ impl<'a> WaitClaim<'a> {
     #[inline]
     pub(super) fn spend(&mut self, rank: u64) -> bool {
         self.on_line(|line, me, part| {
-            let (ahead, tokens) = (line.state.ahead(line.id, rank), line.tokens_for(part.cost));
+            let (ahead, tokens) = (line.waiters.ahead(rank), line.tokens_for(part.cost));
             // To have held a turn is not to be late for it, so that time is not caught up.
             if let Some(from) = part.held_from.take().filter(|_| ahead.nodes == 0) {
                 line.forfeit(from);
             }
-            line.state.nodes[me].value.holds = false;
-            line.state.move_to(line.id, me, Place { is_booked: true, key: rank, tokens });
+            line.waiters.nodes[me].value.holds = false;
+            line.waiters.move_to(me, Place { is_booked: true, key: rank, tokens });
             line.settle();
             part.wait = line.wait_for(line.turn(rank, ahead.tokens, tokens));
             // The retune that has lowered the burst wakes it, to be refused.
@@ -248,7 +248,7 @@ impl<'a> WaitClaim<'a> {
             if part.wait == 0 {
                 part.spent_to = line.spend(tokens);
                 let key = ready_at(rank, FOR_EVER);
-                line.state.move_to(line.id, me, Place { is_booked: false, key, tokens: 0 });
+                line.waiters.move_to(me, Place { is_booked: false, key, tokens: 0 });
                 line.pass_on();
             }
             part.wait == 0
@@ -271,10 +271,9 @@ impl<'a> WaitClaim<'a> {
     #[inline]
     fn on_line<R>(&mut self, work: impl FnOnce(&mut OpenLine<'_>, Id, &mut Part<'a>) -> R) -> R {
         let (limit, part) = (self.limit(), &mut self.part);
-        let done = part
-            .ticket
-            .node
-            .and_then(|me| limit.with_line(part.ticket.when(), |line| work(line, me, part)).ok());
+        let done = part.ticket.seat.and_then(|seat| {
+            limit.with_line(part.ticket.place(), |line| work(line, seat.node, part)).ok()
+        });
         done.expect("a waiter's lines last as long as it does")
     }
 

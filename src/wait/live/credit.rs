@@ -6,15 +6,14 @@
 //!
 //! The code counts in **offsets**: tokens from now, negative for those that have been issued.
 
-use core::cell::Cell;
 use core::time::Duration;
 
-use super::line::{GRACE, NEAR_THE_FRONT, Place};
+use super::line::{GRACE, NEAR_THE_FRONT, Place, Waiters};
 use super::slab::Id;
 use super::table::{State, Table};
 use super::ticket::{FOR_EVER, NOISE, Nanos, Ticket, When, nanos};
-use super::tree::{Node, Sum, Tree};
-use crate::raw::{Bucket, Level, Position, Reading, Visit};
+use super::tree::{Forest, Node, Value};
+use crate::raw::{Bucket, Level, Look, Position, Reading, Visit};
 use crate::wait::queue::{Change, Limit};
 
 /// How late a turn may be used beyond what the burst allows. Timers tick as seldom as every 16 ms,
@@ -30,8 +29,6 @@ pub(super) struct Credit {
     start: Position,
     /// Where the bucket was empty when the line last looked.
     end: Position,
-    /// Each has a key just above those of the waiters who came before it.
-    gaps: Tree,
     /// Tokens that were refunded, and so may be used on top of the burst.
     refunded: Level,
     /// When a running pause ends, or 0, and where that was in virtual time at the last look.
@@ -40,28 +37,19 @@ pub(super) struct Credit {
 
 /// A line and all that a change to it needs, under the lock.
 pub(super) struct OpenLine<'a> {
-    pub(super) state: &'a mut State,
+    pub(super) waiters: Waiters<'a>,
     pub(super) id: Id,
+    /// The live waiters of the whole limiter.
+    pub(super) count: &'a mut u64,
     pub(super) when: When,
+    gaps: &'a mut Forest<Position>,
     table: &'a Table,
     limit: Limit<'a>,
     /// The last look at the bucket. Offsets are from its reading.
-    seen: Visit,
+    look: Look<'a>,
 }
 
-impl State {
-    pub(super) fn drop_gaps(&mut self, line: Id) {
-        while let Some(gap) = self.lines[line].credit.gaps {
-            self.drop_gap(line, gap);
-        }
-    }
-
-    fn drop_gap(&mut self, line: Id, gap: Id) {
-        let gaps = &mut self.lines[line].credit.gaps;
-        *gaps = self.gaps.unlink(*gaps, gap);
-        self.gaps.remove(gap);
-    }
-}
+impl Value for Position {}
 
 impl Limit<'_> {
     /// Takes `cost` if the bucket holds it, with no lock. Just after a late release it draws on what
@@ -71,45 +59,45 @@ impl Limit<'_> {
         let Some(table) = self.queue.table().filter(|table| cost != 0 && table.is_late(key)) else {
             return account.take(cost, clock);
         };
-        let spare = |now: &Reading, bucket: Bucket| match bucket.level - now.burst() {
-            // More than this is idleness.
-            overflow if overflow > now.refill(2 * CATCH_UP) => 0,
-            overflow => overflow.clamp(0, now.refill(CATCH_UP)),
-        };
-        let visit = account.update_unclamped(clock, &|now, bucket| {
-            let level = bucket.level.min(now.burst() + spare(now, bucket));
-            (cost <= level.min(now.burst())).then(|| now.spend(Bucket { level, ..bucket }, cost))
-        });
-        let (Visit { reading, before, .. }, spare) = (visit, spare(&visit.reading, visit.before));
-        if spare == 0 {
-            table.set_late(key, false);
+        loop {
+            let mut look = account.reopen(clock);
+            let Visit { reading: now, before, .. } = look.visit;
+            let spare = match before.level - now.burst() {
+                // More than this is idleness.
+                overflow if overflow > now.refill(2 * CATCH_UP) => 0,
+                overflow => overflow.clamp(0, now.refill(CATCH_UP)),
+            };
+            if spare == 0 {
+                table.set_late(key, false);
+                return account.take(cost, clock);
+            }
+            let before = Bucket { level: now.burst() + spare, ..before };
+            let after = (cost <= now.burst()).then(|| now.spend(before, cost));
+            if after.is_none_or(|after| look.try_replace(after).is_ok()) {
+                return Visit { reading: now, before, after, is_new: false };
+            }
         }
-        let level = before.level.min(reading.burst() + spare);
-        Visit { before: Bucket { level, ..before }, ..visit }
     }
 }
 
 impl<'a> OpenLine<'a> {
-    #[inline]
+    /// It must `follow_bucket` first of all.
+    #[inline(always)]
     pub(super) fn new(
         table: &'a Table,
         state: &'a mut State,
+        id: Id,
         limit: Limit<'a>,
         when: When,
-    ) -> Option<Self> {
-        let seen = limit.account.update_unclamped(limit.clock, &|_, _| None);
-        let id = state.line_for(limit.account.key().bits())?;
-        let mut line = Self { state, id, when, table, limit, seen };
-        line.follow_bucket();
-        Some(line)
+    ) -> Self {
+        let State { lines, nodes, gaps, to_wake, count, .. } = state;
+        let waiters = Waiters { line: &mut lines[id], nodes, to_wake };
+        Self { waiters, id, count, when, gaps, table, limit, look: limit.account.open(limit.clock) }
     }
 
+    #[inline]
     pub(super) fn now(&self) -> &Reading {
-        &self.seen.reading
-    }
-
-    pub(super) fn booked(&self) -> Sum {
-        self.state.nodes.total(self.state.lines[self.id].booked)
+        &self.look.visit.reading
     }
 
     pub(super) fn is_over_the_burst(&self, cost: Level) -> bool {
@@ -123,24 +111,24 @@ impl<'a> OpenLine<'a> {
 
     /// Sets aside those ahead who have let the ticket's grace run out (Q4).
     pub(super) fn clear_absent(&mut self, rank: u64, ticket: &mut Ticket) {
-        if self.state.clear_absent(self.id, rank, &mut ticket.doubt, self.when.time) {
+        if self.waiters.clear_absent(rank, &mut ticket.doubt, self.when.time) {
             self.close_up(NEAR_THE_FRONT);
         }
     }
 
     /// Whether the bucket is full and nobody is booked.
     pub(super) fn is_idle(&self) -> bool {
-        self.booked().nodes == 0 && self.seen.before.level >= self.now().burst()
+        self.waiters.booked().nodes == 0 && self.look.visit.before.level >= self.now().burst()
     }
 
     pub(super) fn has_reservations(&self) -> bool {
-        self.end() - self.start().min(0) > self.booked().tokens
+        self.end() - self.start().min(0) > self.waiters.booked().tokens
     }
 
     /// How many more tokens the line can take in, booked or aside.
     pub(super) fn room(&self) -> Level {
-        let aside = self.state.nodes.total(self.state.lines[self.id].aside).tokens;
-        self.now().max_backlog() - self.booked().tokens.max(self.end()) - aside
+        let aside = self.waiters.nodes.total(self.waiters.line.aside).tokens;
+        self.now().max_backlog() - self.waiters.booked().tokens.max(self.end()) - aside
     }
 
     /// How long until an offset, by the waiter's own time.
@@ -150,19 +138,19 @@ impl<'a> OpenLine<'a> {
 
     /// Where the turn ends of a waiter of this rank and cost, with `ahead` tokens before it.
     pub(super) fn turn(&self, rank: u64, ahead: Level, cost: Level) -> Level {
-        let (gaps, mut turn) = (self.credit().gaps, self.start() + ahead + cost);
-        let [earlier, mut later] = self.state.gaps.around(gaps, rank);
+        let (gaps, mut turn) = (self.waiters.line.gaps, self.start() + ahead + cost);
+        let [earlier, mut later] = self.gaps.around(gaps, rank);
         if let Some(gap) = earlier {
             // It moves up no further than the reservation before it.
-            let behind = ahead - self.state.ahead(self.id, self.state.gaps[gap].key).tokens;
-            turn += self.state.gaps.below(gaps, rank).tokens;
+            let behind = ahead - self.waiters.ahead(self.gaps[gap].key).tokens;
+            turn += self.gaps.below(gaps, rank).tokens;
             turn = turn.max(self.gap(gap).1 + behind.max(0) + cost);
         }
         while let Some((gap, (from, to))) = later.map(|gap| (gap, self.gap(gap)))
             && turn > from
         {
             turn = (turn + to - from).max(to + cost);
-            later = self.state.gaps.around(gaps, self.state.gaps[gap].key + 1)[1];
+            later = self.gaps.around(gaps, self.gaps[gap].key + 1)[1];
         }
         turn
     }
@@ -170,7 +158,7 @@ impl<'a> OpenLine<'a> {
     /// How long a newcomer would wait behind `ahead` booked tokens, if all who stand aside and could
     /// go by `horizon` from now went before it too.
     pub(super) fn quote(&self, rank: u64, ahead: Level, cost: Level, horizon: Nanos) -> Nanos {
-        let aside = self.state.aside_ahead(self.id, rank, self.when.time.saturating_add(horizon));
+        let aside = self.waiters.aside_ahead(rank, self.when.time.saturating_add(horizon));
         self.time_to(self.turn(rank, ahead + aside, cost))
     }
 
@@ -212,39 +200,33 @@ impl<'a> OpenLine<'a> {
     pub(super) fn settle(&mut self) -> bool {
         while !self.now().is_unlimited() {
             self.skip_gaps(false);
-            let wanted = self.turn(u64::MAX, self.booked().tokens, 0);
+            let wanted = self.turn(u64::MAX, self.waiters.booked().tokens, 0);
             let more = wanted.min(self.now().max_backlog()) - self.end();
             if more == 0 {
                 break;
             }
-            let (seen, end, found) = (self.seen, self.credit().end, Cell::new((0, false)));
-            let visit = self.limit.account.update_unclamped(self.limit.clock, &|now, bucket| {
-                // A key with no slot may be full or empty at any time, so its position moves by itself.
-                let is_unmoved = now.position(bucket.level)
-                    == seen.reading.position(seen.before.level)
-                    || (seen.is_new && [now.burst(), seen.before.level].contains(&bucket.level));
-                found.set((bucket.level, is_unmoved));
-                let level = bucket.level.min(now.level_at(end));
-                is_unmoved.then(|| now.spend(Bucket { level, ..bucket }, more))
-            });
-            let (level, is_unmoved) = found.get();
-            if visit.before.level != level {
-                // The table answers with another key's backlog when it has no slot to give.
-                return false;
-            } else if is_unmoved {
-                let Some(after) = visit.after else { return !visit.is_new };
-                if seen.is_new && level < visit.reading.burst() {
-                    // What was issued while it stayed empty is not the line's.
-                    self.set_start(self.start() + (visit.reading.level_at(end) - level).max(0));
+            let before = self.look.visit.before;
+            let level = before.level.min(-self.end());
+            match self.look.try_replace(self.now().spend(Bucket { level, ..before }, more)) {
+                Ok(false) if self.look.visit.is_new => {
+                    // The look has become a refusal, whose reading quotes a wait for a slot.
+                    self.look = self.limit.account.open(self.limit.clock);
+                    return false;
                 }
-                self.credit_mut().end = visit.reading.position(after.level);
-                self.seen = Visit { before: after, is_new: false, ..visit };
-                break;
+                Ok(_) => {
+                    self.credit_mut().end = self.position(-self.look.visit.before.level);
+                    break;
+                }
+                Err(_) => self.look_again(),
             }
-            self.seen = visit;
-            self.follow_bucket();
         }
         true
+    }
+
+    #[cold]
+    fn look_again(&mut self) {
+        self.look = self.limit.account.reopen(self.limit.clock);
+        self.follow_bucket();
     }
 
     /// Settles a line that may have moved up. It wakes those who are due, and those of the next
@@ -252,10 +234,10 @@ impl<'a> OpenLine<'a> {
     pub(super) fn close_up(&mut self, mut window: u32) {
         self.settle();
         let (mut turn, When { time, lead }) = (self.start(), self.when);
-        let barrier = self.state.gaps.first(self.credit().gaps).map(|gap| self.state.gaps[gap].key);
-        let (State { nodes, lines, to_wake, .. }, now) = (&mut *self.state, &self.seen.reading);
+        let barrier = self.gaps.first(self.waiters.line.gaps).map(|gap| self.gaps[gap].key);
+        let (Waiters { line, nodes, to_wake }, now) = (&mut self.waiters, &self.look.visit.reading);
         let (mut front_wait, mut count) = (None, 0);
-        nodes.walk(lines[self.id].booked, &mut |id, Node { key, tokens, value: waiter, .. }| {
+        nodes.walk(line.booked, &mut |id, Node { key, tokens, value: waiter, .. }| {
             (turn, count) = (turn + *tokens, count + 1);
             if count > 1 && barrier.is_some_and(|barrier| *key > barrier) {
                 return false;
@@ -275,8 +257,7 @@ impl<'a> OpenLine<'a> {
 
     /// The same after a release. If the next waiter has been woken, so have all who are due.
     pub(super) fn pass_on(&mut self) {
-        let next = self.state.nodes.first(self.state.lines[self.id].booked);
-        if next.is_none_or(|next| self.state.nodes[next].value.is_woken) {
+        if self.waiters.front().is_none_or(|next| next.value.is_woken) {
             self.settle();
         } else {
             self.close_up(2);
@@ -287,19 +268,19 @@ impl<'a> OpenLine<'a> {
     /// within the burst then. Returns where they start, or `None` if a gap was in the way and the
     /// line has moved past it.
     pub(super) fn hold(&mut self, id: Id, rank: u64, cost: Level, wait: Nanos) -> Option<Position> {
-        let ahead = self.state.ahead(self.id, rank);
+        let ahead = self.waiters.ahead(rank);
         let from = self.now().refill(Duration::from_nanos(wait)).min(self.now().max_backlog());
         let from = from - self.now().burst();
         let pad = if wait == 0 { 0 } else { from + cost - self.turn(rank, ahead.tokens, cost) };
         let tokens = cost + pad.min(self.room()).max(0);
-        self.state.move_to(self.id, id, Place { is_booked: true, key: rank, tokens });
+        self.waiters.move_to(id, Place { is_booked: true, key: rank, tokens });
         let start = self.start();
         self.skip_gaps(ahead.nodes == 0);
         (self.start() == start).then(|| self.position(from))
     }
 
     pub(super) fn apply(&mut self, change: Change) -> bool {
-        let (booked, burst) = (self.booked().tokens, self.now().burst());
+        let (booked, burst) = (self.waiters.booked().tokens, self.now().burst());
         if booked == 0 || self.now().is_unlimited() {
             return change.apply_to_bucket(self.limit);
         }
@@ -315,11 +296,11 @@ impl<'a> OpenLine<'a> {
                 let refill = |now: &Reading, _| {
                     Some(Bucket { level: now.burst() - booked, denied: false, pause: None })
                 };
-                let visit = self.limit.account.update(self.limit.clock, &refill);
-                self.seen = Visit { before: visit.left(), ..visit };
-                self.state.drop_gaps(self.id);
-                let (start, end) = (self.position(-burst), self.position(booked - burst));
+                let now = self.limit.account.update(self.limit.clock, &refill).reading;
+                self.drop_gaps();
+                let (start, end) = (now.position(now.burst()), now.position(now.burst() - booked));
                 *self.credit_mut() = Credit { start, end, ..Credit::default() };
+                self.look_again();
             }
             Change::Pause(length) => return self.pause(length),
         }
@@ -336,8 +317,8 @@ impl<'a> OpenLine<'a> {
         // A bucket rounds its pause up to a millisecond, and adds any backlog that it cannot store.
         let latest = self.now().time.saturating_add(nanos(length)).saturating_add(2_000_000);
         let as_a_debt = self.position(self.now().refill(length));
-        self.seen = self.limit.account.update_unclamped(self.limit.clock, &|_, _| None);
-        if let Some(pause) = self.seen.before.pause {
+        self.look = self.limit.account.open(self.limit.clock);
+        if let Some(pause) = self.look.visit.before.pause {
             let end = pause.end.min(latest).max(self.credit().pause.0);
             self.credit_mut().pause = (end, self.position(-self.now().level_if_empty_at(end)));
         } else {
@@ -349,14 +330,14 @@ impl<'a> OpenLine<'a> {
     }
 
     /// Takes in the time that has passed, and all that others have done to the bucket.
-    fn follow_bucket(&mut self) {
+    pub(super) fn follow_bucket(&mut self) {
         if self.now().is_unlimited() {
             return;
         }
         let pause_end = self.follow_pause();
-        let bucket_end = -self.seen.before.level;
-        if self.booked().nodes == 0 {
-            self.state.drop_gaps(self.id);
+        let bucket_end = -self.look.visit.before.level;
+        if self.waiters.booked().nodes == 0 {
+            self.drop_gaps();
             self.credit_mut().refunded = 0;
             // The overflow is idleness, unless the last release was late.
             let is_late = self.table.is_late(self.limit.account.key());
@@ -369,20 +350,21 @@ impl<'a> OpenLine<'a> {
         let (mut start, mut end) = (self.start(), self.end());
         // Reservations are cancelled from the back.
         while bucket_end < end
-            && let Some(gap) = self.state.gaps.last(self.credit().gaps)
+            && let Some(gap) = self.gaps.last(self.waiters.line.gaps)
             && let (from, to) = self.gap(gap)
             && to >= end
         {
-            self.state.drop_gap(self.id, gap);
+            self.drop_gap(gap);
             end = from;
         }
-        if bucket_end < end && self.seen.before.pause.is_none() {
+        if bucket_end < end && self.look.visit.before.pause.is_none() {
             // It was refunded, or filled by a retune.
             start = start.saturating_sub(end - bucket_end).max(start.min(self.full()));
         }
         start = self.fresh(start).max(pause_end);
-        // Anything less than a token is the rounding of a paused bucket.
-        if bucket_end - end >= self.limit.account.cost(1) {
+        // Anything less than a token is the rounding of a paused bucket, which has a slot.
+        let least_gap = if self.look.visit.is_new { 1 } else { self.limit.account.cost(1) };
+        if bucket_end - end >= least_gap {
             start = self.add_gap(end, bucket_end).map_or(bucket_end.max(start), |()| start);
         }
         self.set_start(start);
@@ -393,19 +375,20 @@ impl<'a> OpenLine<'a> {
     /// A pause ends at a time, so a retune moves it in virtual time, and the line with it. Returns
     /// the offset of its end.
     fn follow_pause(&mut self) -> Level {
-        let ((known, was_at), now) = (self.credit().pause, self.seen.reading);
-        let end = self.seen.before.pause.map(|pause| if known == 0 { pause.end } else { known });
+        let ((known, was_at), now) = (self.credit().pause, &self.look.visit.reading);
+        let end =
+            self.look.visit.before.pause.map(|pause| if known == 0 { pause.end } else { known });
         let Some(end) = end else {
             self.credit_mut().pause.0 = 0;
             return Level::MIN;
         };
         let offset = -now.level_if_empty_at(end);
         let shift = if known > now.time { offset - self.offset(was_at) } else { 0 };
-        let credit = &mut self.state.lines[self.id].credit;
+        let credit = &mut self.waiters.line.credit;
         credit.pause = (end, now.position(-offset));
         if shift != 0 {
             (credit.start, credit.end) = (credit.start.plus(shift), credit.end.plus(shift));
-            self.state.gaps.walk(credit.gaps, &mut |_, gap| {
+            self.gaps.walk(self.waiters.line.gaps, &mut |_, gap| {
                 gap.value = gap.value.plus(shift);
                 true
             });
@@ -419,24 +402,33 @@ impl<'a> OpenLine<'a> {
         // Only its recent part matters, and the whole could overflow a sum.
         let from = from.max(self.full() - self.now().refill(CATCH_UP).min(1 << 60)).min(to);
         let start = self.position(from);
-        let State { lines, nodes, gaps, .. } = &mut *self.state;
-        let line = &mut lines[self.id];
+        let Self { waiters: Waiters { line, nodes, .. }, gaps, .. } = self;
         let last_waiter = nodes.last(line.booked).map(|id| nodes[id].key);
-        let key = last_waiter.max(gaps.last(line.credit.gaps).map(|id| gaps[id].key))? + 1;
-        let gap = gaps.insert(Node::new(key, to - from, false, start))?;
-        line.credit.gaps = gaps.link(line.credit.gaps, gap);
+        let key = last_waiter.max(gaps.last(line.gaps).map(|id| gaps[id].key))? + 1;
+        let gap = gaps.insert(Node::new(key, to - from, start))?;
+        gaps.link(&mut line.gaps, gap);
         Some(())
+    }
+
+    pub(super) fn drop_gaps(&mut self) {
+        while let Some(gap) = self.waiters.line.gaps {
+            self.drop_gap(gap);
+        }
+    }
+
+    fn drop_gap(&mut self, gap: Id) {
+        self.gaps.unlink(&mut self.waiters.line.gaps, gap);
+        self.gaps.remove(gap);
     }
 
     /// Moves the start past each gap that has gone by, or that the front must come after. A front
     /// that holds its turn knows best what it needs, so only its own poll moves it.
     fn skip_gaps(&mut self, moves_a_holder: bool) {
-        while let Some(gap) = self.state.gaps.first(self.credit().gaps) {
-            let (State { nodes, gaps, lines, .. }, start) = (&*self.state, self.start());
-            let (from, to) = self.gap(gap);
-            let is_in_the_way = nodes.first(lines[self.id].booked).is_some_and(|front| {
-                let Node { key, tokens, ref value, .. } = nodes[front];
-                (moves_a_holder || !value.holds) && (key > gaps[gap].key || start + tokens > from)
+        while let Some(gap) = self.gaps.first(self.waiters.line.gaps) {
+            let (start, (from, to)) = (self.start(), self.gap(gap));
+            let is_in_the_way = self.waiters.front().is_some_and(|front| {
+                (moves_a_holder || !front.value.holds)
+                    && (front.key > self.gaps[gap].key || start + front.tokens > from)
             });
             if start < from && to <= 0 {
                 // Tokens that have been issued are all alike, so it trades them for the oldest.
@@ -446,7 +438,7 @@ impl<'a> OpenLine<'a> {
             } else {
                 return;
             }
-            self.state.drop_gap(self.id, gap);
+            self.drop_gap(gap);
         }
     }
 
@@ -465,8 +457,8 @@ impl<'a> OpenLine<'a> {
     }
 
     fn gap(&self, id: Id) -> (Level, Level) {
-        let from = self.offset(self.state.gaps[id].value);
-        (from, from + self.state.gaps[id].tokens)
+        let from = self.offset(self.gaps[id].value);
+        (from, from + self.gaps[id].tokens)
     }
 
     fn start(&self) -> Level {
@@ -490,11 +482,11 @@ impl<'a> OpenLine<'a> {
     }
 
     fn credit(&self) -> &Credit {
-        &self.state.lines[self.id].credit
+        &self.waiters.line.credit
     }
 
     fn credit_mut(&mut self) -> &mut Credit {
-        &mut self.state.lines[self.id].credit
+        &mut self.waiters.line.credit
     }
 }
 

@@ -5,9 +5,8 @@ use core::task::Waker;
 
 use super::credit::Credit;
 use super::slab::Id;
-use super::table::State;
 use super::ticket::{FOR_EVER, Nanos};
-use super::tree::{Node, Sum, Tree};
+use super::tree::{Forest, Node, Sum, Tree, Value};
 use crate::raw::Level;
 
 /// How long a waiter who is overdue may keep those behind it waiting.
@@ -42,12 +41,18 @@ pub(super) struct Line {
     pub(super) booked: Tree,
     /// By priority, and then by when they could go. The absent come last in each priority.
     pub(super) aside: Tree,
+    /// In its credit. Each has a key just above those of the waiters who came before it.
+    pub(super) gaps: Tree,
     pub(super) credit: Credit,
 }
 
 impl Line {
     pub(super) fn new(key: u64) -> Self {
-        Self { key, booked: None, aside: None, credit: Credit::default() }
+        Self { key, booked: None, aside: None, gaps: None, credit: Credit::default() }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.booked.is_none() && self.aside.is_none()
     }
 }
 
@@ -58,8 +63,15 @@ pub(super) struct Waiter {
     pub(super) expected: Nanos,
     pub(super) is_woken: bool,
     pub(super) is_booked: bool,
+    is_strict: bool,
     /// It keeps its turn here while it waits for another limit.
     pub(super) holds: bool,
+}
+
+impl Value for Waiter {
+    fn is_strict(&self) -> bool {
+        self.is_strict
+    }
 }
 
 impl Waiter {
@@ -133,31 +145,39 @@ pub(super) struct Place {
     pub(super) tokens: Level,
 }
 
-impl State {
+/// A line, with the nodes that it is made of.
+pub(super) struct Waiters<'a> {
+    pub(super) line: &'a mut Line,
+    pub(super) nodes: &'a mut Forest<Waiter>,
+    pub(super) to_wake: &'a mut VecDeque<Id>,
+}
+
+impl Waiters<'_> {
     /// Adds a node to a line. `None` if the allocator refuses.
     #[inline]
-    pub(super) fn enter(&mut self, line: Id, place: Place, is_strict: bool) -> Option<Id> {
+    pub(super) fn enter(&mut self, place: Place, is_strict: bool) -> Option<Id> {
         let room = (self.nodes.high_water() + 1).saturating_sub(self.to_wake.len());
         self.to_wake.try_reserve(room).ok()?;
         let Place { is_booked, key, tokens } = place;
+        let (waker, expected) = (None, FOR_EVER);
         let waiter =
-            Waiter { waker: None, expected: FOR_EVER, is_woken: false, is_booked, holds: false };
-        let id = self.nodes.insert(Node::new(key, tokens, is_strict, waiter))?;
-        self.relink(line, id, true);
+            Waiter { waker, expected, is_woken: false, is_booked, is_strict, holds: false };
+        let id = self.nodes.insert(Node::new(key, tokens, waiter))?;
+        self.relink(id, true);
         Some(id)
     }
 
     #[inline]
-    pub(super) fn leave(&mut self, line: Id, id: Id, wakers: &mut Wakers) {
-        self.relink(line, id, false);
+    pub(super) fn leave(&mut self, id: Id, wakers: &mut Wakers) {
+        self.relink(id, false);
         wakers.old = self.nodes[id].value.waker.take();
         self.nodes.remove(id);
     }
 
-    pub(super) fn wake_front(&mut self, line: Id, count: u32, time: Nanos) {
+    pub(super) fn wake_front(&mut self, count: u32, time: Nanos) {
         let mut left = 0..count;
-        self.nodes.walk(self.lines[line].booked, &mut |id, node| {
-            left.next().inspect(|_| node.value.wake(id, time, &mut self.to_wake)).is_some()
+        self.nodes.walk(self.line.booked, &mut |id, node| {
+            left.next().inspect(|_| node.value.wake(id, time, self.to_wake)).is_some()
         });
     }
 
@@ -166,37 +186,47 @@ impl State {
         Place { is_booked: value.is_booked, key, tokens }
     }
 
-    pub(super) fn move_to(&mut self, line: Id, id: Id, place: Place) {
+    pub(super) fn move_to(&mut self, id: Id, place: Place) {
         if self.place_of(id) != place {
-            self.relink(line, id, false);
+            self.relink(id, false);
             let node = &mut self.nodes[id];
             Place { is_booked: node.value.is_booked, key: node.key, tokens: node.tokens } = place;
-            self.relink(line, id, true);
+            self.relink(id, true);
         }
     }
 
     /// Brings a node back to its rank if it was found absent, and returns its place.
-    pub(super) fn rejoin(&mut self, line: Id, id: Id) -> Place {
+    pub(super) fn rejoin(&mut self, id: Id) -> Place {
         let place = self.place_of(id);
         let place = Place { is_booked: true, key: place.key & !ABSENT, ..place };
-        self.move_to(line, id, place);
+        self.move_to(id, place);
         place
     }
 
+    #[inline]
+    pub(super) fn booked(&self) -> Sum {
+        self.nodes.total(self.line.booked)
+    }
+
+    #[inline]
+    pub(super) fn front(&self) -> Option<&Node<Waiter>> {
+        self.nodes.first(self.line.booked).map(|id| &self.nodes[id])
+    }
+
     /// What is booked ahead of a rank.
-    pub(super) fn ahead(&self, line: Id, rank: u64) -> Sum {
-        self.nodes.below(self.lines[line].booked, rank)
+    pub(super) fn ahead(&self, rank: u64) -> Sum {
+        self.nodes.below(self.line.booked, rank)
     }
 
     /// The absent of this rank's priority or a higher one. They count towards `max_waiters`, or a
     /// program that polls nothing could queue without end.
-    pub(super) fn absent(&self, line: Id, rank: u64) -> u32 {
-        self.nodes.below(self.lines[line].aside, rank | (PRIORITY - 1)).strict
+    pub(super) fn absent(&self, rank: u64) -> u32 {
+        self.nodes.below(self.line.aside, rank | (PRIORITY - 1)).strict
     }
 
     /// The tokens of those who stand aside, but could go by `time` and before a newcomer.
-    pub(super) fn aside_ahead(&self, line: Id, rank: u64, time: Nanos) -> Level {
-        let (aside, mut tokens, mut from) = (self.lines[line].aside, 0, 0);
+    pub(super) fn aside_ahead(&self, rank: u64, time: Nanos) -> Level {
+        let (aside, mut tokens, mut from) = (self.line.aside, 0, 0);
         while let Some(next) = self.nodes.around(aside, from)[1].map(|id| self.nodes[id].key)
             && next / PRIORITY <= rank / PRIORITY
         {
@@ -210,26 +240,20 @@ impl State {
 
     /// Ends a grace that has run out, and sets aside those ahead of `rank` who have not come. It
     /// says whether there were any.
-    pub(super) fn clear_absent(
-        &mut self,
-        line: Id,
-        rank: u64,
-        doubt: &mut Doubt,
-        time: Nanos,
-    ) -> bool {
+    pub(super) fn clear_absent(&mut self, rank: u64, doubt: &mut Doubt, time: Nanos) -> bool {
         if !doubt.is_open || doubt.left(time) > 0 {
             return false;
         }
         let (mut from, mut has_cleared) = (0, false);
-        while let Some(id) = self.nodes.around(self.lines[line].booked, from)[1]
+        while let Some(id) = self.nodes.around(self.line.booked, from)[1]
             && let Place { key, tokens, .. } = self.place_of(id)
             && key < rank
         {
             let waiter = &mut self.nodes[id].value;
             if waiter.expected <= doubt.since {
                 // Nothing else would wake it.
-                waiter.wake(id, time, &mut self.to_wake);
-                self.move_to(line, id, Place { is_booked: false, key: key | ABSENT, tokens });
+                waiter.wake(id, time, self.to_wake);
+                self.move_to(id, Place { is_booked: false, key: key | ABSENT, tokens });
                 has_cleared = true;
             } else if !waiter.holds {
                 break;
@@ -244,7 +268,6 @@ impl State {
     /// How long a waiter is to sleep. If the line seems stuck ahead of it, that is for a grace.
     pub(super) fn time_to_sleep(
         &mut self,
-        line: Id,
         Outlook { rank, ahead, sleep, has_rung }: Outlook,
         doubt: &mut Doubt,
         time: Nanos,
@@ -252,7 +275,7 @@ impl State {
         let (is_far, has_slipped) = (ahead >= NEAR_THE_FRONT, has_rung || sleep == 0);
         let is_sure = doubt.is_open || (sleep == 0 && !is_far);
         let backstop = if is_far { BACKSTOP * Nanos::from(ahead) } else { 0 };
-        let first = (is_sure || has_slipped).then(|| self.nodes.first(self.lines[line].booked));
+        let first = (is_sure || has_slipped).then(|| self.nodes.first(self.line.booked));
         let suspect = first.flatten().filter(|first| {
             let Node { key, ref value, .. } = self.nodes[*first];
             // On a busy runtime the front has always just been woken, and all behind would doubt it.
@@ -270,14 +293,14 @@ impl State {
         };
         if !doubt.is_open {
             (doubt.since, doubt.is_open) = (time, true);
-            self.nodes[suspect].value.wake(suspect, time, &mut self.to_wake);
+            self.nodes[suspect].value.wake(suspect, time, self.to_wake);
         }
         sleep.min(doubt.left(time))
     }
 
-    fn relink(&mut self, line: Id, id: Id, is_in: bool) {
-        let line = &mut self.lines[line];
-        let tree = if self.nodes[id].value.is_booked { &mut line.booked } else { &mut line.aside };
-        *tree = if is_in { self.nodes.link(*tree, id) } else { self.nodes.unlink(*tree, id) };
+    fn relink(&mut self, id: Id, is_in: bool) {
+        let Line { booked, aside, .. } = self.line;
+        let tree = if self.nodes[id].value.is_booked { booked } else { aside };
+        if is_in { self.nodes.link(tree, id) } else { self.nodes.unlink(tree, id) }
     }
 }

@@ -7,7 +7,7 @@ use core::time::Duration;
 use super::credit::OpenLine;
 use super::line::{GRACE, Outlook, Place, Wakers, next_rank};
 use super::slab::Id;
-use super::ticket::{self, Delay, FOR_EVER, Nanos, Step, Ticket, Timer, nanos};
+use super::ticket::{self, Delay, FOR_EVER, Nanos, Seat, Step, Ticket, Timer, nanos};
 use super::tree::Sum;
 use crate::raw::{Event, Level};
 use crate::wait::limits::{WaitError, WaitLimits};
@@ -48,12 +48,12 @@ impl Single {
     ) -> Step {
         let delay = match self {
             Self::New { .. } => self.arrive(limit, &|| Some(waker()), false),
-            Self::Joined(Joined { ticket: Ticket { node: None, .. }, .. }) => return Step::SleepOn,
+            Self::Joined(Joined { ticket: Ticket { seat: None, .. }, .. }) => return Step::SleepOn,
             Self::Joined(Joined { ticket, .. }) => {
                 ticket.advance(limit.clock, timer);
                 let mut wakers = Wakers::with(waker());
                 limit
-                    .with_line(ticket.when(), |line| look(line, ticket, &mut wakers))
+                    .with_line(ticket.place(), |line| look(line, ticket, &mut wakers))
                     .and_then(|ok| ok)
             }
         };
@@ -72,7 +72,7 @@ impl Single {
     #[inline]
     pub(in crate::wait) fn give_up(&mut self, limit: Limit<'_>) {
         if let Self::Joined(Joined { ticket, .. }) = self {
-            if ticket.node.is_some() && ticket.is_counted {
+            if ticket.seat.is_some() && ticket.is_counted {
                 limit.account.count(Event::Abandoned);
             }
             limit.leave(ticket, true);
@@ -108,7 +108,7 @@ impl Single {
                 limit.queue.make_table().ok_or(WaitError::QueueFull)?;
                 *ticket = Ticket::start(limit.clock);
                 let mut wakers = Wakers { new: waker(), old: None };
-                limit.with_line(ticket.when(), |line| {
+                limit.with_line(ticket.place(), |line| {
                     enter(line, ticket, (cost, limits, must_queue), &mut wakers)
                 })?
             })
@@ -155,23 +155,23 @@ fn enter(
     wakers: &mut Wakers,
 ) -> Result<Option<Delay>, WaitError> {
     let rank = next_rank(limits.priority());
-    let ahead = line.state.ahead(line.id, rank);
+    let ahead = line.waiters.ahead(rank);
     let wait = line.time_to(line.turn(rank, ahead.tokens, cost));
     let is_due = wait == 0 && ahead.strict == 0 && !must_queue;
     if !is_due {
-        let is_full = ahead.nodes + line.state.absent(line.id, rank) >= limits.max_waiters();
+        let is_full = ahead.nodes + line.waiters.absent(rank) >= limits.max_waiters();
         let quote = quote_within(limits, |horizon| line.quote(rank, ahead.tokens, cost, horizon));
         admit(quote, is_full || cost > line.room(), limits)?;
     }
     let place = Place { is_booked: true, key: rank, tokens: cost };
-    let me = line.state.enter(line.id, place, true).ok_or(WaitError::QueueFull)?;
-    (ticket.node, line.state.waiters) = (Some(me), line.state.waiters + 1);
+    let me = line.waiters.enter(place, true).ok_or(WaitError::QueueFull)?;
+    (ticket.seat, *line.count) = (Some(Seat { line: line.id, node: me }), *line.count + 1);
     if !line.settle() {
         leave(line, ticket, me, wakers);
         return Err(WaitError::QueueFull);
     }
     if must_queue {
-        line.state.nodes[me].value.sleep(line.when.time, wait);
+        line.waiters.nodes[me].value.sleep(line.when.time, wait);
         return Ok(Some(Delay { sleep: wait, is_blocked: false }));
     }
     Ok(leave_or_sleep(line, ticket, me, ahead, wakers))
@@ -184,14 +184,14 @@ fn look(
     ticket: &mut Ticket,
     wakers: &mut Wakers,
 ) -> Result<Option<Delay>, WaitError> {
-    let Some(me) = ticket.node else { return Ok(None) };
-    let Place { key: rank, tokens: cost, .. } = line.state.rejoin(line.id, me);
+    let Some(Seat { node: me, .. }) = ticket.seat else { return Ok(None) };
+    let Place { key: rank, tokens: cost, .. } = line.waiters.rejoin(me);
     if line.is_over_the_burst(cost) {
         return Err(WaitError::Never);
     }
     line.clear_absent(rank, ticket);
     line.settle();
-    let ahead = line.state.ahead(line.id, rank);
+    let ahead = line.waiters.ahead(rank);
     Ok(leave_or_sleep(line, ticket, me, ahead, wakers))
 }
 
@@ -204,7 +204,7 @@ fn leave_or_sleep(
     ahead: Sum,
     wakers: &mut Wakers,
 ) -> Option<Delay> {
-    let (Place { key: rank, tokens: cost, .. }, time) = (line.state.place_of(me), line.when.time);
+    let (Place { key: rank, tokens: cost, .. }, time) = (line.waiters.place_of(me), line.when.time);
     let wait = line.wait_for(line.turn(rank, ahead.tokens, cost));
     if wait == 0 && (ahead.strict == 0 || line.now().is_unlimited()) {
         line.spend(cost);
@@ -218,13 +218,13 @@ fn leave_or_sleep(
         wait > 0 && ahead.nodes > 0 && line.now().refill(Duration::from_millis(1)) > cost;
     let sleep = wait.saturating_add(if is_dense { GRACE / 2 } else { 0 });
     let outlook = Outlook { rank, ahead: ahead.strict, sleep, has_rung: ticket.has_rung };
-    let sleep = line.state.time_to_sleep(line.id, outlook, &mut ticket.doubt, time);
-    line.state.nodes[me].value.answer(wakers);
-    line.state.nodes[me].value.sleep(time, sleep);
+    let sleep = line.waiters.time_to_sleep(outlook, &mut ticket.doubt, time);
+    line.waiters.nodes[me].value.answer(wakers);
+    line.waiters.nodes[me].value.sleep(time, sleep);
     Some(Delay { sleep, is_blocked: wait == 0 })
 }
 
 fn leave(line: &mut OpenLine<'_>, ticket: &mut Ticket, me: Id, wakers: &mut Wakers) {
-    line.state.leave(line.id, me, wakers);
-    (ticket.node, line.state.waiters) = (None, line.state.waiters - 1);
+    line.waiters.leave(me, wakers);
+    (ticket.seat, *line.count) = (None, *line.count - 1);
 }

@@ -87,11 +87,12 @@ impl Stack {
         let (host, mut wakers) = (&claims[0], Wakers::default());
         let time = host.part.ticket.when().time;
         host.table().with(|state| {
-            let was_near_the_front = state.ahead(member.line, member.rank).nodes < 2;
-            state.leave(member.line, member.node, &mut wakers);
+            let mut group = state.waiters(member.line);
+            let was_near_the_front = group.ahead(member.rank).nodes < 2;
+            group.leave(member.node, &mut wakers);
             // After a cancel the second's timer is late, and it is the one to notice an absent first.
             let count = if is_served { 1 } else { 2 * u32::from(was_near_the_front) };
-            state.wake_front(member.line, count, time);
+            group.wake_front(count, time);
             state.remove_if_empty(member.line);
         });
         host.table().members.fetch_sub(1, Relaxed);
@@ -153,11 +154,12 @@ impl Stack {
         let (line, node) = table.with(|state| {
             let line = state.line_for(group).ok_or(WaitError::QueueFull)?;
             // The first of its equals may be in the slowest line too.
-            let equals = state.ahead(line, rank).nodes + state.absent(line, rank);
+            let mut group = state.waiters(line);
+            let equals = group.ahead(rank).nodes + group.absent(rank);
             let ahead = others.max(equals.min(1)).saturating_add(equals.saturating_sub(1));
             let node = admit(wait, ahead >= limits.max_waiters(), limits).and_then(|()| {
                 let place = Place { is_booked: true, key: rank, tokens: 0 };
-                state.enter(line, place, true).ok_or(WaitError::QueueFull)
+                group.enter(place, true).ok_or(WaitError::QueueFull)
             });
             state.remove_if_empty(line);
             node.map(|node| (line, node))
@@ -185,12 +187,13 @@ impl Member {
         let (table, time) = (claims[0].table(), claims[0].part.ticket.when().time);
         let mut wakers = Wakers::with(waker());
         let equals = table.with(|state| {
-            state.rejoin(line, node);
-            if state.clear_absent(line, rank, &mut self.doubt, time) {
-                state.wake_front(line, 1, time);
+            let mut group = state.waiters(line);
+            group.rejoin(node);
+            if group.clear_absent(rank, &mut self.doubt, time) {
+                group.wake_front(1, time);
             }
-            state.nodes[node].value.answer(&mut wakers);
-            state.ahead(line, rank).nodes
+            group.nodes[node].value.answer(&mut wakers);
+            group.ahead(rank).nodes
         });
 
         let (wait, sleep) = loop {
@@ -210,7 +213,7 @@ impl Member {
             (if wait == 0 { 0 } else { sleep.max(1) }, claims[0].part.ticket.has_rung);
         let outlook = Outlook { rank, ahead: equals, sleep, has_rung };
         let sleep = table.with(|state| {
-            let sleep = state.time_to_sleep(line, outlook, &mut self.doubt, time);
+            let sleep = state.waiters(line).time_to_sleep(outlook, &mut self.doubt, time);
             // Those ahead may have left meanwhile, and then it has been woken.
             state.nodes[node].value.sleep(time, sleep);
             sleep

@@ -10,9 +10,9 @@ use std::sync::PoisonError;
 use hashbrown::HashTable;
 
 use super::credit::OpenLine;
-use super::line::{Line, NEAR_THE_FRONT, Place, Waiter, Wakers};
+use super::line::{Line, NEAR_THE_FRONT, Place, Waiter, Waiters, Wakers};
 use super::slab::{Id, Slab};
-use super::ticket::{Ticket, When};
+use super::ticket::{Seat, Ticket, When};
 use super::tree::Forest;
 use crate::clock::Clock;
 use crate::raw::{KeyHash, Position, try_box};
@@ -47,7 +47,7 @@ pub(super) struct State {
     pub(super) gaps: Forest<Position>,
     /// The nodes to wake once the lock is released. It has room for all of them.
     pub(super) to_wake: VecDeque<Id>,
-    pub(super) waiters: u64,
+    pub(super) count: u64,
 }
 
 impl Table {
@@ -61,7 +61,7 @@ impl Table {
                 nodes: Slab::new(),
                 gaps: Slab::new(),
                 to_wake: VecDeque::new(),
-                waiters: 0,
+                count: 0,
             }),
             members: AtomicU64::new(0),
             late: core::array::from_fn(|_| AtomicU64::new(0)),
@@ -123,14 +123,26 @@ impl Limit<'_> {
     #[inline]
     pub(super) fn with_line<R>(
         self,
-        when: When,
+        (when, seat): (When, Option<Seat>),
         work: impl FnOnce(&mut OpenLine<'_>) -> R,
     ) -> Result<R, WaitError> {
         let table = self.queue.table().ok_or(WaitError::QueueFull)?;
         table.with(|state| {
-            let mut line = OpenLine::new(table, state, self, when).ok_or(WaitError::QueueFull)?;
-            let (id, result) = (line.id, work(&mut line));
-            state.remove_if_empty(id);
+            let id = match seat {
+                Some(seat) => {
+                    // Its node, its line and its bucket are far apart, so fetch them together.
+                    core::hint::black_box(state.nodes[seat.node].key);
+                    seat.line
+                }
+                None => state.line_for(self.account.key().bits()).ok_or(WaitError::QueueFull)?,
+            };
+            let mut line = OpenLine::new(table, state, id, self, when);
+            line.follow_bucket();
+            let result = work(&mut line);
+            if line.waiters.line.is_empty() {
+                line.drop_gaps();
+                state.remove_if_empty(id);
+            }
             Ok(result)
         })
     }
@@ -138,12 +150,13 @@ impl Limit<'_> {
     /// Takes the ticket's node out, if it has one, and passes its turn on.
     #[inline]
     pub(super) fn leave(self, ticket: &mut Ticket, stands_for_the_waiter: bool) {
-        let (Some(me), mut wakers) = (ticket.node.take(), Wakers::default()) else { return };
-        _ = self.with_line(When::by(self.clock), |line| {
-            let Place { is_booked, key, .. } = line.state.place_of(me);
-            line.state.leave(line.id, me, &mut wakers);
-            line.state.waiters -= u64::from(stands_for_the_waiter);
-            if is_booked && line.state.ahead(line.id, key).nodes < NEAR_THE_FRONT {
+        let (Some(seat), mut wakers) = (ticket.seat.take(), Wakers::default()) else { return };
+        _ = self.with_line((When::by(self.clock), Some(seat)), |line| {
+            let Place { is_booked, key, .. } = line.waiters.place_of(seat.node);
+            let is_near = is_booked && line.waiters.ahead(key).nodes < NEAR_THE_FRONT;
+            line.waiters.leave(seat.node, &mut wakers);
+            *line.count -= u64::from(stands_for_the_waiter);
+            if is_near {
                 line.close_up(NEAR_THE_FRONT);
             } else {
                 line.settle();
@@ -168,12 +181,13 @@ impl Hooks for Table {
     #[inline]
     fn apply(&self, limit: Limit<'_>, change: Change) -> bool {
         let when = When::by(limit.clock);
-        self.with(|state| {
-            let has_line = state.find(limit.account.key().bits()).is_some();
-            match has_line.then(|| OpenLine::new(self, state, limit, when)).flatten() {
-                Some(mut line) => line.apply(change),
-                None => change.apply_to_bucket(limit),
+        self.with(|state| match state.find(limit.account.key().bits()) {
+            Some(id) => {
+                let mut line = OpenLine::new(self, state, id, limit, when);
+                line.follow_bucket();
+                line.apply(change)
             }
+            None => change.apply_to_bucket(limit),
         })
     }
 
@@ -187,13 +201,17 @@ impl Hooks for Table {
             + state.nodes.heap_bytes()
             + state.gaps.heap_bytes()
             + state.to_wake.capacity() * size_of::<Id>();
-        (state.waiters, bytes)
+        (state.count, bytes)
     }
 }
 
 impl State {
     pub(super) fn find(&self, key: u64) -> Option<Id> {
         self.index.find(key, |id| self.lines[*id].key == key).copied()
+    }
+
+    pub(super) fn waiters(&mut self, line: Id) -> Waiters<'_> {
+        Waiters { line: &mut self.lines[line], nodes: &mut self.nodes, to_wake: &mut self.to_wake }
     }
 
     /// The key's line, which is made if there is none. `None` if the allocator refuses.
@@ -212,12 +230,13 @@ impl State {
     }
 
     pub(super) fn remove_if_empty(&mut self, id: Id) {
-        let Line { key, booked: None, aside: None, .. } = self.lines[id] else { return };
-        if let Ok(entry) = self.index.find_entry(key, |other| *other == id) {
+        let line = &self.lines[id];
+        if line.is_empty()
+            && let Ok(entry) = self.index.find_entry(line.key, |it| *it == id)
+        {
             entry.remove();
+            self.lines.remove(id);
         }
-        self.drop_gaps(id);
-        self.lines.remove(id);
     }
 
     /// It passes over any node that has been polled, or has left, since it was listed.

@@ -50,11 +50,18 @@ impl When {
     }
 }
 
+/// Where a waiter stands.
+#[derive(Clone, Copy)]
+pub(super) struct Seat {
+    pub(super) line: Id,
+    pub(super) node: Id,
+}
+
 /// Each claim has its own time, because each limiter has its own clock. A sleep that has finished
 /// is believed, even if that clock has stood still.
 #[derive(Default)]
 pub(super) struct Ticket {
-    pub(super) node: Option<Id>,
+    pub(super) seat: Option<Seat>,
     pub(super) doubt: Doubt,
     /// Whether the limiter has counted it as delayed, and so must hear if it gives up.
     pub(super) is_counted: bool,
@@ -75,6 +82,11 @@ impl Ticket {
     pub(super) fn when(&self) -> When {
         let lead = self.waited - self.by_the_clock;
         When { time: self.reading.saturating_add(lead), lead }
+    }
+
+    /// What it takes to open its line.
+    pub(super) fn place(&self) -> (When, Option<Seat>) {
+        (self.when(), self.seat)
     }
 
     /// Brings the time up to date.

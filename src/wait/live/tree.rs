@@ -17,48 +17,61 @@ pub(super) struct Sum {
     pub(super) strict: u32,
 }
 
-/// Its key, tokens and strictness must not change while it is in a tree.
+/// What a node carries.
+pub(super) trait Value {
+    /// Whether it leaves strictly in turn.
+    fn is_strict(&self) -> bool {
+        false
+    }
+}
+
+/// Its key, tokens and strictness must not change while it is in a tree. What a descent reads comes
+/// first, to share a cache line.
+#[repr(C)]
 pub(super) struct Node<T> {
     pub(super) key: u64,
-    pub(super) tokens: Level,
-    pub(super) is_strict: bool,
-    pub(super) value: T,
     sum: Sum,
     children: [Tree; 2],
+    pub(super) tokens: Level,
+    pub(super) value: T,
 }
 
 /// The root of a tree. Nodes are in order of their keys, and equal keys in order of their ids.
 pub(super) type Tree = Option<Id>;
 pub(super) type Forest<T> = Slab<Node<T>>;
 
-impl<T> Node<T> {
-    pub(super) fn new(key: u64, tokens: Level, is_strict: bool, value: T) -> Self {
-        Self { key, tokens, is_strict, value, sum: Sum::default(), children: [None; 2] }
+impl<T: Value> Node<T> {
+    pub(super) fn new(key: u64, tokens: Level, value: T) -> Self {
+        Self { key, tokens, value, sum: Sum::default(), children: [None; 2] }
     }
 
     fn own(&self) -> Sum {
-        Sum { tokens: self.tokens, nodes: 1, strict: self.is_strict.into() }
+        Sum { tokens: self.tokens, nodes: 1, strict: self.value.is_strict().into() }
     }
 }
 
-impl<T> Forest<T> {
+impl<T: Value> Forest<T> {
     pub(super) fn total(&self, tree: Tree) -> Sum {
         tree.map_or(Sum::default(), |root| self[root].sum)
     }
 
     /// The sum of the nodes with keys below `key`.
+    #[inline]
     pub(super) fn below(&self, mut tree: Tree, key: u64) -> Sum {
-        let mut sum = Sum::default();
+        // A run of steps to the right passes its first node's sum, less that of the node it ends at.
+        let (mut sum, mut went_right) = (Sum::default(), false);
         while let Some(node) = tree.map(|id| &self[id]) {
-            tree = node.children[usize::from(node.key < key)];
-            if node.key < key {
-                sum = sum + node.sum - self.total(tree);
+            let goes_right = node.key < key;
+            if goes_right != went_right {
+                sum = if goes_right { sum + node.sum } else { sum - node.sum };
             }
+            (tree, went_right) = (node.children[usize::from(goes_right)], goes_right);
         }
         sum
     }
 
     /// The last node with a key below `key`, and the first of the rest.
+    #[inline]
     pub(super) fn around(&self, mut tree: Tree, key: u64) -> [Option<Id>; 2] {
         let mut nearest = [None; 2];
         while let Some(id) = tree {
@@ -88,39 +101,51 @@ impl<T> Forest<T> {
         self.walk(left, visit) && visit(id, &mut self[id]) && self.walk(right, visit)
     }
 
-    /// Returns the tree with the node in it.
-    pub(super) fn link(&mut self, tree: Tree, id: Id) -> Tree {
-        let Some(top) = tree.filter(|top| height(*top) > height(id)) else {
-            let children = self.split(tree, id);
-            return self.with_children(id, children);
-        };
-        let (side, own) = (self.side(top, id), self[id].own());
-        let child = self.link(self[top].children[side], id);
-        let node = &mut self[top];
-        (node.children[side], node.sum) = (child, node.sum + own);
-        tree
+    pub(super) fn link(&mut self, tree: &mut Tree, id: Id) {
+        let own = self[id].own();
+        let branch = self.descend(*tree, id, |sum| sum + own);
+        let below = self.branch_mut(tree, branch).replace(id);
+        let children = self.split(below, id);
+        self.with_children(id, children);
     }
 
-    /// Returns the tree without the node, which must be in it.
-    pub(super) fn unlink(&mut self, tree: Tree, id: Id) -> Tree {
-        let Some(top) = tree.filter(|top| *top != id) else {
-            return self.merge(self[id].children);
-        };
-        let (side, own) = (self.side(top, id), self[id].own());
-        let child = self.unlink(self[top].children[side], id);
-        let node = &mut self[top];
-        (node.children[side], node.sum) = (child, node.sum - own);
-        tree
+    /// The node must be in the tree.
+    pub(super) fn unlink(&mut self, tree: &mut Tree, id: Id) {
+        let (own, rest) = (self[id].own(), self.merge(self[id].children));
+        let branch = self.descend(*tree, id, |sum| sum - own);
+        *self.branch_mut(tree, branch) = rest;
     }
 
-    fn side(&self, top: Id, id: Id) -> usize {
-        usize::from((self[top].key, top) < (self[id].key, id))
+    /// Changes the sum of each node that belongs above `id`. Returns the last, and the side of it.
+    #[inline]
+    fn descend(
+        &mut self,
+        mut tree: Tree,
+        id: Id,
+        change: impl Fn(Sum) -> Sum,
+    ) -> Option<(Id, usize)> {
+        let (key, mut branch) = (self[id].key, None);
+        while let Some(top) = tree.filter(|top| height(*top) > height(id)) {
+            let node = &mut self[top];
+            let side = usize::from((node.key, top) < (key, id));
+            (node.sum, tree, branch) = (change(node.sum), node.children[side], Some((top, side)));
+        }
+        branch
+    }
+
+    fn branch_mut<'a>(
+        &'a mut self,
+        root: &'a mut Tree,
+        branch: Option<(Id, usize)>,
+    ) -> &'a mut Tree {
+        branch.map_or(root, |(top, side)| &mut self[top].children[side])
     }
 
     /// The nodes before `id`, and those after it.
     fn split(&mut self, tree: Tree, id: Id) -> [Tree; 2] {
         let Some(top) = tree else { return [None; 2] };
-        let (side, mut children) = (self.side(top, id), self[top].children);
+        let side = usize::from((self[top].key, top) < (self[id].key, id));
+        let mut children = self[top].children;
         let mut halves = self.split(children[side], id);
         children[side] = halves[1 - side];
         halves[1 - side] = self.with_children(top, children);
@@ -130,10 +155,10 @@ impl<T> Forest<T> {
     fn merge(&mut self, halves: [Tree; 2]) -> Tree {
         let [Some(left), Some(right)] = halves else { return halves[0].or(halves[1]) };
         let (top, side) = if height(left) > height(right) { (left, 1) } else { (right, 0) };
-        let (mut children, mut inner) = (self[top].children, halves);
-        inner[1 - side] = children[side];
-        children[side] = self.merge(inner);
-        self.with_children(top, children)
+        let (sum, mut inner) = (self[left].sum + self[right].sum, halves);
+        inner[1 - side] = self[top].children[side];
+        (self[top].children[side], self[top].sum) = (self.merge(inner), sum);
+        Some(top)
     }
 
     fn with_children(&mut self, id: Id, children: [Tree; 2]) -> Tree {
@@ -170,17 +195,22 @@ impl Sub for Sum {
 
 #[test]
 fn a_tree_agrees_with_a_sorted_list() {
+    impl Value for bool {
+        fn is_strict(&self) -> bool {
+            *self
+        }
+    }
     let (mut random, mut forest, mut tree) = (fastrand::Rng::with_seed(1), Forest::new(), None);
     let mut list = alloc::vec::Vec::new();
     for _ in 0..2000 {
         let key = random.u64(..100);
         if random.usize(..200) < list.len() {
             let (_, id) = list.remove(random.usize(..list.len()));
-            tree = forest.unlink(tree, id);
+            forest.unlink(&mut tree, id);
             forest.remove(id);
         } else {
-            let id = forest.insert(Node::new(key, random.i64(1..9), random.bool(), ())).unwrap();
-            tree = forest.link(tree, id);
+            let id = forest.insert(Node::new(key, random.i64(1..9), random.bool())).unwrap();
+            forest.link(&mut tree, id);
             list.insert(list.partition_point(|other| *other < (key, id)), (key, id));
         }
         let (below, rest) = list.split_at(list.partition_point(|(other, _)| *other < key));
