@@ -72,7 +72,7 @@ impl<'a> Account<'a> {
     /// For a rule that books nothing behind a pause, so that its result needs no rounding.
     pub(super) fn apply(self, clock: &dyn Clock, rule: Rule<'_>) -> Visit {
         loop {
-            let mut look = self.request(clock).look();
+            let mut look = self.request(clock).look(true);
             if look.try_write(rule(&look.visit.reading, look.visit.before)).is_ok() {
                 return look.visit;
             }
@@ -83,20 +83,7 @@ impl<'a> Account<'a> {
     /// have gained.
     #[cfg(feature = "std")]
     pub(crate) fn open(self, clock: &'a dyn Clock) -> Look<'a> {
-        loop {
-            let mut look = self.reopen(clock);
-            if look.try_write(None).is_ok() {
-                return look;
-            }
-        }
-    }
-
-    /// The same for a caller that is about to write, and will learn then if the key can have no slot.
-    #[cfg(feature = "std")]
-    pub(crate) fn reopen(self, clock: &'a dyn Clock) -> Look<'a> {
-        let mut look = self.request(clock).look();
-        look.unclamp();
-        look
+        self.request(clock).look(false)
     }
 
     #[inline]

@@ -104,7 +104,7 @@ impl Reading {
     }
 
     /// A bucket's level, not clamped to the burst.
-    #[cfg(feature = "std")]
+    #[inline]
     pub(super) fn unclamped_level(&self, word: Word) -> Level {
         if word.is_held() {
             return self.held_bucket(word).level;

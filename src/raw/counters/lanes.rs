@@ -68,13 +68,14 @@ impl Lanes {
 fn claim(lane: &Cell<usize>) -> usize {
     if lane.get() == UNCLAIMED {
         let address = core::ptr::from_ref(lane).addr() as u64;
-        let owned = OWNERS.iter().position(|owner| {
+        // Threads' addresses differ by whole stacks, so a prime modulus spreads them.
+        let first = (address % 1021) as usize % LANES;
+        let owned = (first..LANES).chain(0..first).find(|number| {
             // Relaxed: a lane is claimed once, and has no earlier writes to see.
-            let swap = owner.compare_exchange(0, address, Relaxed, Relaxed);
+            let swap = OWNERS[*number].compare_exchange(0, address, Relaxed, Relaxed);
             swap.err().is_none_or(|owner| owner == address)
         });
-        // Threads' addresses differ by whole stacks, so a prime modulus spreads the guests.
-        lane.set(owned.unwrap_or(LANES + (address % 1021) as usize));
+        lane.set(owned.unwrap_or(LANES + first));
     }
     lane.get()
 }

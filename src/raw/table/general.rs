@@ -56,9 +56,10 @@ impl<'a> Request<'a> {
         self.time.read_under(self.plan, self.clock)
     }
 
-    /// A key with no bucket is shown what it would inherit.
+    /// A key with no bucket is shown what it would inherit. Unless it `clamps`, a bucket that has
+    /// overflowed is shown with all that it would have gained.
     #[inline(always)]
-    pub(in crate::raw) fn look(self) -> Look<'a> {
+    pub(in crate::raw) fn look(self, clamps: bool) -> Look<'a> {
         loop {
             let retunes = self.time.sequence().retunes();
             let (mut place, mut word, mut watermarks) =
@@ -80,6 +81,8 @@ impl<'a> Request<'a> {
                 let (mut before, is_new) = (reading.bucket(word), !word.is_bucket());
                 if is_new {
                     before.level = watermarks.level(&reading);
+                } else if !clamps {
+                    before.level = before.level.max(reading.unclamped_level(word));
                 }
                 let visit = Visit { reading, before, after: None, is_new };
                 return Look { visit, request: self, place, watermarks };
@@ -91,7 +94,6 @@ impl<'a> Request<'a> {
 impl Look<'_> {
     /// Replaces the bucket with `after`, and gives a new key a slot for it. If there is none to be
     /// had, the visit becomes a refusal. It does so for `None` too, which writes no bucket.
-    #[inline(always)]
     pub(in crate::raw) fn try_write(&mut self, after: Option<Bucket>) -> Try {
         let Self { visit, request, place, watermarks } = self;
         if visit.reading.unlimited {
@@ -132,11 +134,19 @@ impl Look<'_> {
 /// For the live queue, which works out a line's needs between a look and its writes.
 #[cfg(feature = "std")]
 impl Look<'_> {
-    /// Shows a bucket that has overflowed with all that it would have gained.
-    pub(in crate::raw) fn unclamp(&mut self) {
-        let Visit { reading, before, is_new, .. } = &mut self.visit;
-        if let (Place::Found(.., seen), false) = (self.place, is_new) {
-            before.level = before.level.max(reading.unclamped_level(seen.word));
+    /// Looks again, with no clamp.
+    #[cold]
+    pub(crate) fn refresh(&mut self) {
+        *self = self.request.look(false);
+    }
+
+    /// Does what any call does that writes nothing: it frees a lapsed hold, and learns whether a
+    /// new key could have a slot.
+    #[inline]
+    pub(crate) fn confirm(&mut self) {
+        let is_plain = matches!(self.place, Place::Found(.., seen) if seen.word.is_plain());
+        while !is_plain && self.try_write(None).is_err() {
+            self.refresh();
         }
     }
 

@@ -54,6 +54,7 @@ impl Shard {
     }
 
     /// A closed cursor with only the overflow bits that remain once slot `leaving` is vacant.
+    #[inline(never)]
     pub(super) fn recount_overflows(&self, cursor: Cursor, leaving: usize) -> Cursor {
         let slots = self.slots().iter().enumerate();
         slots.fold(cursor.without_overflows(), |cursor, (index, slot)| {

@@ -9,7 +9,7 @@
 use core::time::Duration;
 
 use super::line::{GRACE, NEAR_THE_FRONT, Place, Waiters};
-use super::slab::Id;
+use super::slab::{Id, Slab};
 use super::table::{State, Table};
 use super::ticket::{FOR_EVER, NOISE, Nanos, Ticket, When, nanos};
 use super::tree::{Forest, Node, Value};
@@ -31,8 +31,14 @@ pub(super) struct Credit {
     end: Position,
     /// Tokens that were refunded, and so may be used on top of the burst.
     refunded: Level,
-    /// When a running pause ends, or 0, and where that was in virtual time at the last look.
-    pause: (u64, Position),
+}
+
+/// A pause that is running on a key with waiters.
+#[derive(Clone, Copy)]
+pub(super) struct Pause {
+    end: u64,
+    /// Where its end was in virtual time, at the last look.
+    at: Position,
 }
 
 /// A line and all that a change to it needs, under the lock.
@@ -43,10 +49,11 @@ pub(super) struct OpenLine<'a> {
     pub(super) count: &'a mut u64,
     pub(super) when: When,
     gaps: &'a mut Forest<Position>,
+    pauses: &'a mut Slab<Pause>,
     table: &'a Table,
     limit: Limit<'a>,
     /// The last look at the bucket. Offsets are from its reading.
-    look: Look<'a>,
+    look: &'a mut Look<'a>,
 }
 
 impl Value for Position {}
@@ -60,7 +67,7 @@ impl Limit<'_> {
             return account.take(cost, clock);
         };
         loop {
-            let mut look = account.reopen(clock);
+            let mut look = account.open(clock);
             let Visit { reading: now, before, .. } = look.visit;
             let spare = match before.level - now.burst() {
                 // More than this is idleness.
@@ -80,19 +87,28 @@ impl Limit<'_> {
     }
 }
 
-impl<'a> OpenLine<'a> {
-    /// It must `follow_bucket` first of all.
+impl OpenLine<'_> {
+    /// Does some work on a line, once that has caught up with its bucket. A line that is left empty
+    /// is removed.
     #[inline(always)]
-    pub(super) fn new(
-        table: &'a Table,
-        state: &'a mut State,
-        id: Id,
-        limit: Limit<'a>,
-        when: When,
-    ) -> Self {
-        let State { lines, nodes, gaps, to_wake, count, .. } = state;
+    pub(super) fn with<R>(
+        (table, state): (&Table, &mut State),
+        (id, limit, when): (Id, Limit<'_>, When),
+        work: impl FnOnce(&mut OpenLine<'_>) -> R,
+    ) -> R {
+        let State { lines, nodes, gaps, pauses, to_wake, count, .. } = state;
         let waiters = Waiters { line: &mut lines[id], nodes, to_wake };
-        Self { waiters, id, count, when, gaps, table, limit, look: limit.account.open(limit.clock) }
+        let look = &mut limit.account.open(limit.clock);
+        look.confirm();
+        let mut line = OpenLine { waiters, id, count, when, gaps, pauses, table, limit, look };
+        line.follow_bucket();
+        let result = work(&mut line);
+        if line.waiters.line.is_empty() {
+            line.drop_gaps();
+            line.set_pause(None);
+            state.remove_if_empty(id);
+        }
+        result
     }
 
     #[inline]
@@ -210,7 +226,8 @@ impl<'a> OpenLine<'a> {
             match self.look.try_replace(self.now().spend(Bucket { level, ..before }, more)) {
                 Ok(false) if self.look.visit.is_new => {
                     // The look has become a refusal, whose reading quotes a wait for a slot.
-                    self.look = self.limit.account.open(self.limit.clock);
+                    self.look.refresh();
+                    self.look.confirm();
                     return false;
                 }
                 Ok(_) => {
@@ -225,7 +242,7 @@ impl<'a> OpenLine<'a> {
 
     #[cold]
     fn look_again(&mut self) {
-        self.look = self.limit.account.reopen(self.limit.clock);
+        self.look.refresh();
         self.follow_bucket();
     }
 
@@ -299,7 +316,8 @@ impl<'a> OpenLine<'a> {
                 let now = self.limit.account.update(self.limit.clock, &refill).reading;
                 self.drop_gaps();
                 let (start, end) = (now.position(now.burst()), now.position(now.burst() - booked));
-                *self.credit_mut() = Credit { start, end, ..Credit::default() };
+                *self.credit_mut() = Credit { start, end, refunded: 0 };
+                self.set_pause(None);
                 self.look_again();
             }
             Change::Pause(length) => return self.pause(length),
@@ -317,10 +335,11 @@ impl<'a> OpenLine<'a> {
         // A bucket rounds its pause up to a millisecond, and adds any backlog that it cannot store.
         let latest = self.now().time.saturating_add(nanos(length)).saturating_add(2_000_000);
         let as_a_debt = self.position(self.now().refill(length));
-        self.look = self.limit.account.open(self.limit.clock);
+        self.look.refresh();
         if let Some(pause) = self.look.visit.before.pause {
-            let end = pause.end.min(latest).max(self.credit().pause.0);
-            self.credit_mut().pause = (end, self.position(-self.now().level_if_empty_at(end)));
+            self.set_pause(Some(
+                pause.end.min(latest).max(self.known_pause().map_or(0, |it| it.end)),
+            ));
         } else {
             self.set_start(self.start().max(self.offset(as_a_debt)));
         }
@@ -330,7 +349,7 @@ impl<'a> OpenLine<'a> {
     }
 
     /// Takes in the time that has passed, and all that others have done to the bucket.
-    pub(super) fn follow_bucket(&mut self) {
+    fn follow_bucket(&mut self) {
         if self.now().is_unlimited() {
             return;
         }
@@ -375,25 +394,36 @@ impl<'a> OpenLine<'a> {
     /// A pause ends at a time, so a retune moves it in virtual time, and the line with it. Returns
     /// the offset of its end.
     fn follow_pause(&mut self) -> Level {
-        let ((known, was_at), now) = (self.credit().pause, &self.look.visit.reading);
-        let end =
-            self.look.visit.before.pause.map(|pause| if known == 0 { pause.end } else { known });
-        let Some(end) = end else {
-            self.credit_mut().pause.0 = 0;
-            return Level::MIN;
-        };
-        let offset = -now.level_if_empty_at(end);
-        let shift = if known > now.time { offset - self.offset(was_at) } else { 0 };
-        let credit = &mut self.waiters.line.credit;
-        credit.pause = (end, now.position(-offset));
+        let (known, time) = (self.known_pause(), self.now().time);
+        let end = self.look.visit.before.pause.map(|pause| known.map_or(pause.end, |it| it.end));
+        self.set_pause(end);
+        let Some(end) = end.filter(|end| *end > time) else { return Level::MIN };
+        let offset = -self.now().level_if_empty_at(end);
+        let shift = known.map_or(0, |known| offset - self.offset(known.at));
         if shift != 0 {
-            (credit.start, credit.end) = (credit.start.plus(shift), credit.end.plus(shift));
+            let Credit { start, end, .. } = self.credit_mut();
+            (*start, *end) = (start.plus(shift), end.plus(shift));
             self.gaps.walk(self.waiters.line.gaps, &mut |_, gap| {
                 gap.value = gap.value.plus(shift);
                 true
             });
         }
-        if end > now.time { offset } else { Level::MIN }
+        offset
+    }
+
+    fn known_pause(&self) -> Option<Pause> {
+        self.waiters.line.pause.map(|id| self.pauses[id])
+    }
+
+    /// With no memory for the record, the line still obeys the bucket's pause. But a retune then
+    /// leaves its waiters no earlier than the old rate had them.
+    #[inline]
+    fn set_pause(&mut self, end: Option<u64>) {
+        self.waiters.line.pause.take().inspect(|id| self.pauses.remove(*id));
+        if let Some(end) = end {
+            let at = self.position(-self.now().level_if_empty_at(end));
+            self.waiters.line.pause = self.pauses.insert(Pause { end, at });
+        }
     }
 
     /// `None` if the allocator refuses.
@@ -410,7 +440,7 @@ impl<'a> OpenLine<'a> {
         Some(())
     }
 
-    pub(super) fn drop_gaps(&mut self) {
+    fn drop_gaps(&mut self) {
         while let Some(gap) = self.waiters.line.gaps {
             self.drop_gap(gap);
         }

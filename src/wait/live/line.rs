@@ -43,12 +43,13 @@ pub(super) struct Line {
     pub(super) aside: Tree,
     /// In its credit. Each has a key just above those of the waiters who came before it.
     pub(super) gaps: Tree,
+    pub(super) pause: Option<Id>,
     pub(super) credit: Credit,
 }
 
 impl Line {
     pub(super) fn new(key: u64) -> Self {
-        Self { key, booked: None, aside: None, gaps: None, credit: Credit::default() }
+        Self { key, booked: None, aside: None, gaps: None, pause: None, credit: Credit::default() }
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -9,7 +9,7 @@ use std::sync::PoisonError;
 
 use hashbrown::HashTable;
 
-use super::credit::OpenLine;
+use super::credit::{OpenLine, Pause};
 use super::line::{Line, NEAR_THE_FRONT, Place, Waiter, Waiters, Wakers};
 use super::slab::{Id, Slab};
 use super::ticket::{Seat, Ticket, When};
@@ -45,6 +45,8 @@ pub(super) struct State {
     pub(super) nodes: Forest<Waiter>,
     /// Credit that others have booked between a line's own, each with its start.
     pub(super) gaps: Forest<Position>,
+    /// Few lines have one, so they are kept apart.
+    pub(super) pauses: Slab<Pause>,
     /// The nodes to wake once the lock is released. It has room for all of them.
     pub(super) to_wake: VecDeque<Id>,
     pub(super) count: u64,
@@ -60,6 +62,7 @@ impl Table {
                 lines: Slab::new(),
                 nodes: Slab::new(),
                 gaps: Slab::new(),
+                pauses: Slab::new(),
                 to_wake: VecDeque::new(),
                 count: 0,
             }),
@@ -118,8 +121,7 @@ impl Table {
 }
 
 impl Limit<'_> {
-    /// Does some work on the key's line, once that has caught up with its bucket. It fails if there
-    /// is no memory for a new line.
+    /// Does some work on the key's line. It fails if there is no memory for a new one.
     #[inline]
     pub(super) fn with_line<R>(
         self,
@@ -130,20 +132,14 @@ impl Limit<'_> {
         table.with(|state| {
             let id = match seat {
                 Some(seat) => {
-                    // Its node, its line and its bucket are far apart, so fetch them together.
-                    core::hint::black_box(state.nodes[seat.node].key);
+                    // Its node, its line's entry and its bucket are far apart, so fetch them together.
+                    let entry = state.index.find(self.account.key().bits(), |id| *id == seat.line);
+                    core::hint::black_box((state.nodes[seat.node].key, entry));
                     seat.line
                 }
                 None => state.line_for(self.account.key().bits()).ok_or(WaitError::QueueFull)?,
             };
-            let mut line = OpenLine::new(table, state, id, self, when);
-            line.follow_bucket();
-            let result = work(&mut line);
-            if line.waiters.line.is_empty() {
-                line.drop_gaps();
-                state.remove_if_empty(id);
-            }
-            Ok(result)
+            Ok(OpenLine::with((table, state), (id, self, when), work))
         })
     }
 
@@ -182,11 +178,7 @@ impl Hooks for Table {
     fn apply(&self, limit: Limit<'_>, change: Change) -> bool {
         let when = When::by(limit.clock);
         self.with(|state| match state.find(limit.account.key().bits()) {
-            Some(id) => {
-                let mut line = OpenLine::new(self, state, id, limit, when);
-                line.follow_bucket();
-                line.apply(change)
-            }
+            Some(id) => OpenLine::with((self, state), (id, limit, when), |line| line.apply(change)),
             None => change.apply_to_bucket(limit),
         })
     }
@@ -200,6 +192,7 @@ impl Hooks for Table {
             + state.lines.heap_bytes()
             + state.nodes.heap_bytes()
             + state.gaps.heap_bytes()
+            + state.pauses.heap_bytes()
             + state.to_wake.capacity() * size_of::<Id>();
         (state.count, bytes)
     }

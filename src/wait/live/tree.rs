@@ -26,14 +26,14 @@ pub(super) trait Value {
 }
 
 /// Its key, tokens and strictness must not change while it is in a tree. What a descent reads comes
-/// first, to share a cache line.
+/// last, beside the value's flags, in which the slab marks a free entry.
 #[repr(C)]
 pub(super) struct Node<T> {
-    pub(super) key: u64,
-    sum: Sum,
-    children: [Tree; 2],
     pub(super) tokens: Level,
     pub(super) value: T,
+    pub(super) key: u64,
+    children: [Tree; 2],
+    sum: Sum,
 }
 
 /// The root of a tree. Nodes are in order of their keys, and equal keys in order of their ids.
@@ -58,13 +58,11 @@ impl<T: Value> Forest<T> {
     /// The sum of the nodes with keys below `key`.
     #[inline]
     pub(super) fn below(&self, mut tree: Tree, key: u64) -> Sum {
-        // A run of steps to the right passes its first node's sum, less that of the node it ends at.
+        // A step to the right passes its node's sum, less that of the node which it leads to.
         let (mut sum, mut went_right) = (Sum::default(), false);
         while let Some(node) = tree.map(|id| &self[id]) {
             let goes_right = node.key < key;
-            if goes_right != went_right {
-                sum = if goes_right { sum + node.sum } else { sum - node.sum };
-            }
+            sum = sum - node.sum.only_if(went_right) + node.sum.only_if(goes_right);
             (tree, went_right) = (node.children[usize::from(goes_right)], goes_right);
         }
         sum
@@ -173,6 +171,13 @@ impl<T: Value> Forest<T> {
 /// shallower than chance would.
 fn height(id: Id) -> u32 {
     id.get().wrapping_mul(0x9e37_79b9)
+}
+
+impl Sum {
+    /// With no branch, which a descent could not predict.
+    fn only_if(self, condition: bool) -> Self {
+        core::hint::select_unpredictable(condition, self, Self::default())
+    }
 }
 
 impl Add for Sum {
