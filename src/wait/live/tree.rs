@@ -200,11 +200,13 @@ impl Sub for Sum {
 
 #[test]
 fn a_tree_agrees_with_a_sorted_list() {
-    impl Value for bool {
+    struct Strict(bool);
+    impl Value for Strict {
         fn is_strict(&self) -> bool {
-            *self
+            self.0
         }
     }
+
     let (mut random, mut forest, mut tree) = (fastrand::Rng::with_seed(1), Forest::new(), None);
     let mut list = alloc::vec::Vec::new();
     for _ in 0..2000 {
@@ -214,7 +216,8 @@ fn a_tree_agrees_with_a_sorted_list() {
             forest.unlink(&mut tree, id);
             forest.remove(id);
         } else {
-            let id = forest.insert(Node::new(key, random.i64(1..9), random.bool())).unwrap();
+            let id =
+                forest.insert(Node::new(key, random.i64(1..9), Strict(random.bool()))).unwrap();
             forest.link(&mut tree, id);
             list.insert(list.partition_point(|other| *other < (key, id)), (key, id));
         }
