@@ -69,16 +69,17 @@ pub(crate) fn take_all<'a>(claims: impl Claims<'a>, report: Report) -> Option<(u
 }
 
 /// The first claim is charged first, so if it is refused there is nothing to undo. It needs no check
-/// as long as the rest pass, and none is on its limiter, where its charge could affect them.
+/// as long as the rest pass and it has a slot, so that its charge evicts nobody.
 #[inline(always)]
 fn only_the_first_may_be_short<'a>(claims: impl Claims<'a>) -> bool {
     let mut rest = claims.clone().enumerate();
-    let Some((_, first)) = rest.next() else { return true };
+    let Some((_, first)) = rest.next().filter(|(_, first)| first.account.is_at_home()) else {
+        return false;
+    };
     let stamp = first.account.engine.time.stamp(first.clock);
     first.progress.set(Progress::Checked { stamp, is_new: false });
     for (index, claim) in rest {
-        let shares_its_limiter = core::ptr::eq(claim.account.engine, first.account.engine);
-        if shares_its_limiter || !claim.plainly_passes(claims.clone().take(index)) {
+        if !claim.plainly_passes(claims.clone().take(index)) {
             return false;
         }
     }

@@ -191,6 +191,12 @@ impl<'a> Account<'a> {
         self.engine.table.shard(self.key).ok_or(Miss::NotPlain)?.try_hit(self.key, take)
     }
 
+    /// Whether the key seems to have a plain bucket where `hit` looks.
+    #[inline(always)]
+    pub(super) fn is_at_home(self) -> bool {
+        self.engine.table.shard(self.key).is_some_and(|shard| shard.has_at_home(self.key))
+    }
+
     /// What `hit` would come to, explained. It changes no bucket.
     #[inline(always)]
     pub(super) fn foresee(self, cost: Level, stamp: Stamp) -> Option<Visit> {

@@ -1,11 +1,12 @@
 //! Waiting in a table that is over its capacity.
 
-use std::future::pending;
+use std::future::{pending, poll_fn};
+use std::pin::pin;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 
-use stormgate::{Clock, Limiter, ManualClock, PlanLimiter, WaitError};
+use stormgate::{Clock, Limiter, ManualClock, PlanLimiter, TokioClock, WaitError, take_all};
 
 use crate::rig::*;
 
@@ -57,4 +58,21 @@ fn a_slow_plans_served_waiters_do_not_lock_a_quick_plan_out() {
     waits.into_iter().for_each(|mut wait| assert!(poll(wait.as_mut()).is_ready()));
 
     assert!(plans.with_quota(quota("10/s")).try_take_n("k", 10));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stack_whose_key_can_have_no_slot_sleeps_until_one_is_due() {
+    let crowded = Limiter::builder(quota("1/min burst 10")).capacity(1).clock(TokioClock::new());
+    let (crowded, idle) = (crowded.hasher(FixedHasher::new()).build().unwrap(), full("1/s"));
+    (0..45).for_each(|key| assert!(crowded.try_take(key)));
+    (0..90).for_each(|key| _ = crowded.reserve(key / 2, 10, WIDE));
+
+    let mut wait = pin!(take_all([crowded.wait_claim("k", 1), idle.wait_claim("k", 1)], WIDE));
+    let mut polls = 0;
+    let counted = poll_fn(|context| {
+        polls += 1;
+        wait.as_mut().poll(context)
+    });
+    assert!(tokio::time::timeout(ms(10_000), counted).await.is_err());
+    assert!(polls <= 2, "{polls} polls");
 }

@@ -135,3 +135,18 @@ fn a_clock_that_panics_at_any_reading_leaves_no_line_stuck() {
         assert!(limiter.take_blocking("k", 1, only).is_ok(), "at reading {fatal}");
     }
 }
+
+#[test]
+fn a_clock_that_panics_at_any_reading_leaves_no_line_behind() {
+    let limiter = drained_on(Hooked, "1/h");
+    drop(parked(limiter.take_on("k", 1, WIDE, never)));
+    let bytes = limiter.stats().bytes;
+    for key in 0..80 {
+        assert!(limiter.try_take(key));
+        let mut readings = 0..;
+        AT_NEXT_READING.set(Some(Box::new(move || assert_ne!(readings.next(), Some(key % 8)))));
+        panics(|| drop(parked(limiter.take_on(key, 1, WIDE, never))));
+        drop(AT_NEXT_READING.take());
+    }
+    assert_eq!(limiter.stats().bytes, bytes);
+}

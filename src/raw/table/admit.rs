@@ -53,10 +53,10 @@ impl Shard {
             // A call that only looks still has to know whether the key could be given a slot.
             _ => view.age_holding(0),
         };
-        let mut victim = self.search(key, view, enough, Held::First);
+        let mut victim = self.search(key, view, enough, Held::Report);
         if victim.seen.word.is_held() {
             self.release_lapsed_holds(request.time, request.clock);
-            victim = self.search(key, view, enough, Held::Never);
+            victim = self.search(key, view, enough, Held::Skip);
         }
         // An unmoved cursor shows that this key has not come in meanwhile, so nobody is evicted for
         // it twice, and that the victim's two words are of one generation.
@@ -76,16 +76,17 @@ impl Shard {
 
         let now = request.read();
         if has_waiters {
-            // So has every other slot, unless the shortest queue has ended since our reading.
+            // Even the best victim has waiters, so none can be evicted. The key is refused and quoted
+            // that queue's wait, unless the queue has ended since our reading.
             let level = now.bucket(victim.seen.word).level;
             raced_unless(level < 0)?;
             visit.reading = now;
             visit.put_behind_a_backlog(level);
             return Ok(None);
         }
-        // A word that was written after our reading lies ahead of it, where its age wraps, so it
-        // looks like the oldest and full. On a fresh reading it holds less than it seemed to, which
-        // no older word does. If it is really full by now, evicting it is harmless either way.
+        // A bucket that was written after our reading can look full, because its age wraps. Levels
+        // only rise with time, so if a fresh reading shows less, we misjudged it and start again.
+        // If it is full on the fresh reading too, it is safe to evict.
         let level = now.view.level(victim.seen.word);
         raced_unless(level == now.view.burst() || level >= view.level(victim.seen.word))?;
         if request.table.policy.inherits {

@@ -151,7 +151,7 @@ impl Shard {
             return lower(slot, seen, bucket, now).map(|()| Word::NO_BUCKET);
         }
         let word = encode(bucket, debt.is_held, now);
-        let victim = self.search(key, now.view, now.view.full_age, Held::Never);
+        let victim = self.search(key, now.view, now.view.full_age, Held::Skip);
         if victim.is_busy() || (victim.rank <= now.view.age_holding(bucket.level) && !debt.is_held)
         {
             return Ok(word);

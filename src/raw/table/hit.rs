@@ -109,6 +109,11 @@ impl Shard {
         take.judge(seen.word).filter(|visit| visit.after.is_some() || slot.is_unchanged(seen))
     }
 
+    #[inline(always)]
+    pub(in crate::raw) fn has_at_home(&self, key: KeyHash) -> bool {
+        self.find_at_home(key).is_some_and(|(_, seen)| seen.word.is_plain())
+    }
+
     /// Starts to fetch the key's home set into the cache.
     #[inline]
     pub(in crate::raw) fn warm(&self, key: KeyHash) {

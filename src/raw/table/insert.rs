@@ -1,5 +1,6 @@
 //! The steps that give a new key a slot: vacate it, move the cursor to it, occupy it and fill it.
-//! Each is one CAS, and any thread can go on from where a stopped one has left the shard (G3).
+//! Each is one CAS, but for the pin that comes before the vacate. Any thread can go on from where a
+//! stopped one has left the shard (G3).
 
 use super::Policy;
 use super::cursor::Cursor;

@@ -11,19 +11,20 @@
 //!
 //! - **T1.** A bucket is read between two looks at the tag. The bucket's word shows only two bits of
 //!   the generation, and the second look proves that they have not come round again.
-//! - **T2.** A take is one CAS on the bucket. The word is stored salted with its generation, so a
-//!   stopped thread's CAS fails even if a later owner's bucket is equal. It can match only by
-//!   chance: the slot must change hands a multiple of four times during the stop, and the two buckets
-//!   must differ exactly as their salts do, in over 32 bits. That owner's bucket is then wrong, which
-//!   is a stated edge. The take sees the reuse in the tag afterwards, and starts again.
+//! - **T2.** A take is one CAS on the bucket. The word is stored XORed with a **salt** that depends on
+//!   its generation, so a stopped thread's CAS fails even if a later owner's bucket is equal. It can
+//!   succeed only if the slot changes hands a multiple of four times during the stop, and the two
+//!   salted words then happen to be equal. That spoils the later owner's bucket, which the guarantees
+//!   list as an edge. The take sees the reuse in the tag afterwards, and starts again.
 //! - **T3.** A write that adds tokens or evicts pins the tag first, and only an unpinned slot is
 //!   chosen for eviction. So under a pin the generation moves at most once, and such a write never
 //!   lands on another key's bucket.
-//! - **T4.** The shard's eviction watermark is raised to a victim's debt before the victim leaves,
-//!   and a new key starts from a watermark that it loaded after it was found missing. So eviction
-//!   forgives nothing, unless [`Policy::inherits`] is off. No take evicts a key with waiters or a pause.
-//! - **T5.** Only the slot under the shard's insert cursor may be occupied, and the cursor moves
-//!   only once that has happened. The cursor and its slot's tag are loaded before the search for
+//! - **T4.** A bucket's **debt** is how far it is below full. Before a victim leaves, the shard's
+//!   eviction watermark is raised to its debt, which makes it at least as empty. A new key starts from
+//!   a watermark that it loaded after it was found missing. So eviction forgives nothing, unless
+//!   [`Policy::inherits`] is off. No take evicts a key with waiters or a pause.
+//! - **T5.** A new key may move only into the slot that the shard's insert cursor points to, and the
+//!   cursor moves on only after that. The cursor and its slot's tag are loaded before the search for
 //!   the key. So if the CAS on that tag succeeds, nobody has inserted the key in between, and no
 //!   key has two live slots.
 //! - **T6.** A key occupies a slot outside its home set only once the cursor shows that set's

@@ -38,7 +38,7 @@ impl Shard {
         let Some(idle) = view.age(seen.word).checked_sub(view.full_age) else { return Ok(()) };
         let enough = view.full_age.saturating_add(idle.saturating_mul(FAR_LONGER));
         // Any rank is enough, so the search stops after the home set.
-        let has_room = self.search(request.key, view, 0, Held::Never).rank > enough;
+        let has_room = self.search(request.key, view, 0, Held::Skip).rank > enough;
         let would_start_full = watermarks.level(&reading) == reading.burst();
         if !has_room || !would_start_full || self.cursor.load().may_have_free_slots() {
             return Ok(());

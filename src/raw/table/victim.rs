@@ -22,7 +22,7 @@ use crate::raw::word::{STEP, Word};
 /// Slots are ranked by their bucket's age. The two kinds of **free** slot rank above any bucket.
 pub(super) const VACANT: u64 = u64::MAX;
 const DENIAL_ENTRY: u64 = VACANT - 1;
-const HELD_FIRST: u64 = VACANT - 2;
+const HELD: u64 = VACANT - 2;
 /// The rank of a slot that must not be evicted. A bucket's is made odd, to tell it from this.
 const BUSY: u64 = 0;
 
@@ -33,13 +33,13 @@ const SETS_AROUND: usize = 3;
 /// It goes there only for a slot that has been idle this many times as long.
 const MUCH_LONGER: u64 = 4;
 
-/// How a search ranks a held bucket. Only a full reading can tell whether its hold has lapsed.
+/// How a search ranks a held bucket. A `View` cannot tell whether its hold has lapsed.
 #[derive(Clone, Copy)]
 pub(super) enum Held {
     /// Above every other bucket, so that the caller notices it and finds out.
-    First,
+    Report,
     /// As busy, once the lapsed ones have been made plain.
-    Never,
+    Skip,
 }
 
 #[derive(Clone, Copy)]
@@ -63,7 +63,7 @@ impl Victim {
     /// Whether it is a plain bucket with no waiters.
     #[inline]
     pub(super) fn is_evictable_bucket(self, view: View) -> bool {
-        (view.age_holding(0).max(1)..HELD_FIRST).contains(&self.rank)
+        (view.age_holding(0).max(1)..HELD).contains(&self.rank)
     }
 }
 
@@ -187,8 +187,8 @@ impl Shard {
             _ if seen.is_busy() => BUSY,
             _ if seen.word.is_plain() => view.age(seen.word) | 1,
             _ if !seen.word.is_held() => DENIAL_ENTRY,
-            Held::First => HELD_FIRST,
-            Held::Never => BUSY,
+            Held::Report => HELD,
+            Held::Skip => BUSY,
         };
         Victim { index, seen, rank }
     }

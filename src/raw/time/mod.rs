@@ -1,6 +1,6 @@
 //! From the clock to virtual time: how many tokens have been issued to each bucket so far.
 //!
-//! It takes two steps. `timeline` turns the clock's reading into a time that never steps back, and
+//! It takes two steps. `timeline` turns the clock's reading into the limiter's own time, and
 //! the `segment` in force turns that into virtual time. A `retune` starts a new segment where the
 //! last one ended, under a seqlock. The rules, which the code cites by number:
 //!
@@ -14,10 +14,10 @@
 //!   writer's segment or a later one, and by C3 is earlier than their writer's by the slack at most.
 //! - **C5.** A retune's switch time is read after the retune became visible. By C2 every use of the
 //!   old segment lies before that, so virtual time never steps back.
-//! - **C6.** At the stored latest time, every plain word is within the lookahead. A write that
-//!   would break this first raises the latest time and the longest backlog. Readers load the word,
-//!   the backlog and the latest time in that order, so a word that they find outside the lookahead
-//!   is from before the wrap.
+//! - **C6.** No plain word's `empty_at` is further ahead of the stored latest time than the lookahead.
+//!   A write that would go further first raises the latest time and the longest backlog. Readers load
+//!   the word, the backlog and the latest time in that order, so a word that seems further ahead has
+//!   been idle for a whole wrap.
 //! - **C7.** A retune may rewrite words before it is announced. So a word is judged only under the
 //!   retune that was in force before the word was loaded.
 

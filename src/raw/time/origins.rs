@@ -8,8 +8,9 @@
 //!
 //! So the highest origin that was left is remembered, and there are two rules:
 //!
-//! 1. A leap that reaches that origin is a return, and gains only the time beyond it.
-//! 2. While the clock is known to alternate, every leap gains only the time beyond that origin.
+//! 1. A leap that lands near or past what that origin would read is a return. It gains only the time
+//!    beyond that reading.
+//! 2. While the clock is known to alternate, every leap gains only the time beyond that reading.
 //!    This covers a clock that climbs back through other origins on the way.
 //!
 //! A clock is known to alternate once it has made a return, or has stepped back twice with two to
@@ -22,6 +23,7 @@ pub(super) const STEP_BACK: u64 = 60 * SECOND;
 /// The least gap between readings that counts as a leap. It is 52.5 s, because a return from the
 /// least step back may fall an eighth short.
 pub(super) const LEAP: u64 = STEP_BACK - STEP_BACK / 8;
+/// A round lasts from one step back to the next.
 const MOST_LEAPS_A_ROUND: u64 = 8;
 
 /// A reading of the clock that is far from the last one.
@@ -53,8 +55,9 @@ impl Jump {
 /// All that is remembered of a clock's past. It fits one word, so that one CAS changes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Origins {
-    /// The offset of the highest origin that was left. Its low five bits are lost in the word.
-    highest_offset: u64,
+    /// The offset of the highest origin that was left, which is the one with the largest readings and
+    /// so the smallest offset. Its low five bits are lost in the word.
+    offset_of_highest: u64,
     alternates: bool,
     /// Since the last step back. The count stops once it is over `MOST_LEAPS_A_ROUND`.
     leaps: u64,
@@ -62,25 +65,25 @@ pub(super) struct Origins {
 
 impl Origins {
     pub(super) const NEW: Self =
-        Self { highest_offset: 0, alternates: false, leaps: MOST_LEAPS_A_ROUND + 1 };
+        Self { offset_of_highest: 0, alternates: false, leaps: MOST_LEAPS_A_ROUND + 1 };
 
     pub(super) fn from_word(word: u64) -> Self {
-        Self { highest_offset: word & !31, alternates: word & 16 != 0, leaps: word & 15 }
+        Self { offset_of_highest: word & !31, alternates: word & 16 != 0, leaps: word & 15 }
     }
 
     pub(super) fn word(self) -> u64 {
-        (self.highest_offset & !31) + 16 * u64::from(self.alternates) + self.leaps
+        (self.offset_of_highest & !31) + 16 * u64::from(self.alternates) + self.leaps
     }
 
     /// Applying this twice changes nothing more, so threads that see one step together agree.
     pub(super) fn after_step_back(self, jump: Jump) -> Self {
-        // Take the readings 9000, 0, 500, 0, 500. The leap to 500 fell far short of 9000, so that
-        // origin is probably gone for good. It is replaced by the one that is being left, or the
-        // next leap to 500 would not be seen as a return.
+        // A higher origin is kept if the clock alternates, or has not leapt since it left that origin.
+        // Otherwise it is probably gone for good. With the readings 9000, 0, 500, 0, 500 in seconds,
+        // the second 0 forgets 9000 and remembers 500, so that the next 500 counts as a return.
         let keeps_highest = (self.alternates || self.leaps == 0)
-            && jump.expected_of(self.highest_offset) > jump.expected();
+            && jump.expected_of(self.offset_of_highest) > jump.expected();
         Self {
-            highest_offset: if keeps_highest { self.highest_offset } else { jump.offset },
+            offset_of_highest: if keeps_highest { self.offset_of_highest } else { jump.offset },
             alternates: self.alternates || (2..=MOST_LEAPS_A_ROUND).contains(&self.leaps),
             leaps: 0,
         }
@@ -88,7 +91,7 @@ impl Origins {
 
     /// Also gives how much of the leap is time that has passed, which `limit` may lessen.
     pub(super) fn after_leap(self, jump: Jump, limit: impl Fn(u64) -> u64) -> (Self, u64) {
-        let (from, highest) = (jump.expected(), jump.expected_of(self.highest_offset));
+        let (from, highest) = (jump.expected(), jump.expected_of(self.offset_of_highest));
         let distance = highest.saturating_sub(from);
         // A return may fall a little short, since origins run at slightly different paces, and a
         // wild reading does not run at all.
@@ -99,8 +102,9 @@ impl Origins {
         let gain = limit(jump.reading.saturating_sub(start));
         // The remembered origin is never below the present one.
         let offset = (jump.latest + gain).wrapping_sub(jump.reading);
-        let highest_offset = if jump.reading >= highest { offset } else { self.highest_offset };
-        (Self { highest_offset, alternates, leaps }, gain)
+        let offset_of_highest =
+            if jump.reading >= highest { offset } else { self.offset_of_highest };
+        (Self { offset_of_highest, alternates, leaps }, gain)
     }
 }
 

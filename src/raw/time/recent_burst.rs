@@ -3,8 +3,8 @@
 //! Raising the burst fills the keys that were full. If "full" meant the burst in force, lowering it
 //! to 0 and raising it again would fill everybody. So it means the highest recent burst.
 //!
-//! A burst that was lowered stays recent until a whole such burst has been issued, which is when
-//! every key that has been idle since would be full under it too. Then it fades, token for token.
+//! A burst of 100 that was lowered counts as 100 until 100 more tokens have been issued. By then every
+//! idle key would be full under it too. Then it falls to 0 over the next 100.
 
 use crate::raw::gcra::View;
 use crate::raw::word::Level;
@@ -28,8 +28,8 @@ impl Lowered {
     }
 }
 
-/// The highest burst that was lowered, and apart from it all the others together. Merged into one, a
-/// high burst would be kept from fading by each later retune between two lower ones.
+/// Two records: the highest burst that was lowered, and all the others merged. With only one, each
+/// retune between two low bursts would restart the high one's countdown.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct RecentBurst(pub(crate) [Lowered; 2]);
 

@@ -16,7 +16,6 @@ use crate::raw::reading::Reading;
 use crate::raw::word::tokens;
 use crate::sync::{Acquire, AtomicBool, AtomicU64, Backoff, Relaxed, Release, SeqCst, fence};
 
-/// Added to the sequence number in `Pending::delay`, until somebody has fixed the switch time.
 const UNDECIDED: u64 = 1 << 63;
 
 /// The second copy of the quota, which readers use while the sequence number says SWITCHING. Its
@@ -28,7 +27,8 @@ pub(super) struct Pending {
     start: AtomicU64,
     virtual_start: SharedWide,
     old_slope: SharedWide,
-    /// Nanoseconds from `start` to the switch time.
+    /// Nanoseconds from `start` to the switch time. Until that is fixed it holds `UNDECIDED` plus the
+    /// sequence number, so that a thread which was stopped in an earlier retune cannot fix it.
     delay: AtomicU64,
     /// Keeps retunes apart. No reader looks at it.
     locked: AtomicBool,

@@ -57,8 +57,9 @@ impl Segment {
         Self { intercept: start.wrapping_sub(self.slope.wrapping_mul(since.into())), since, ..self }
     }
 
-    /// How much of the time that is `left` a leap of the clock may use: enough to fill a bucket
-    /// that is `backlog` below empty. A part is kept for later, unless the rest yields no token.
+    /// The most that a leap may gain once the limiter's time is running out, with only `left` to go:
+    /// enough to fill a bucket that is `backlog` below empty. It saves 1/1024 of `left` for later
+    /// refills, unless the leap needs that to yield one token.
     pub(super) fn longest_leap(self, backlog: Level, left: u64) -> u64 {
         let time_for = |level| match widen(level).checked_div(self.slope) {
             Some(nanos) => u64::try_from(nanos + 1).unwrap_or(u64::MAX),

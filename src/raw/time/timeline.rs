@@ -1,8 +1,8 @@
-//! The limiter's own time, which steps back by at most the clock slack, whatever its clock does.
+//! The limiter's own time, which follows its clock but not that clock's jumps.
 //!
 //! It is the clock's reading plus an offset. When the clock jumps to another origin, the offset is
-//! changed to cancel the jump. Beside it is the latest time that any thread has used, to within
-//! that slack, and nobody uses an earlier one (C3).
+//! changed to cancel the jump. Beside it is the stored **latest time**, which never decreases. A call
+//! uses a time from that to 66 µs after it (C3), so it can be at most that far behind an earlier call.
 //!
 //! Both are SeqCst, and pair with the seqlock's sequence number. A take raises the latest time and
 //! then loads the number, and a retune does the opposite, so one of them sees the other (C5).
@@ -40,9 +40,9 @@ pub(super) struct Moment {
 
 #[repr(C)]
 pub(super) struct Timeline {
-    /// Relaxed. A step back is recorded here before the offset changes, and the offset is loaded first,
-    /// so no origin that was left is missed. A leap is recorded afterwards: a thread that misses
-    /// that record only takes one round longer to see that the clock alternates.
+    /// A packed [`Origins`]. Relaxed is enough, because a step back writes it before the offset, so
+    /// whoever sees the new offset sees it too. A leap writes it afterwards. A thread that misses that
+    /// only notices one step back later that the clock alternates.
     origins: AtomicU64,
     latest: AtomicU64,
     offset: AtomicU64,

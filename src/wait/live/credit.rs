@@ -88,18 +88,21 @@ impl Limit<'_> {
 }
 
 impl OpenLine<'_> {
-    /// Does some work on a line, once that has caught up with its bucket. A line that is left empty
-    /// is removed.
+    /// Does some work on the line that `find` gives, once it has caught up with its bucket. A line
+    /// that is left empty is removed.
     #[inline(always)]
     pub(super) fn with<R>(
         (table, state): (&Table, &mut State),
-        (id, limit, when): (Id, Limit<'_>, When),
+        (limit, when): (Limit<'_>, When),
+        find: impl FnOnce(&mut State) -> Option<Id>,
         work: impl FnOnce(&mut OpenLine<'_>) -> R,
-    ) -> R {
-        let State { lines, nodes, gaps, pauses, to_wake, count, .. } = state;
-        let waiters = Waiters { line: &mut lines[id], nodes, to_wake };
+    ) -> Option<R> {
+        // This reads the clock, so it comes before a new line is made (Q5).
         let look = &mut limit.account.open(limit.clock);
         look.confirm();
+        let id = find(state)?;
+        let State { lines, nodes, gaps, pauses, to_wake, count, .. } = state;
+        let waiters = Waiters { line: &mut lines[id], nodes, to_wake };
         let mut line = OpenLine { waiters, id, count, when, gaps, pauses, table, limit, look };
         line.follow_bucket();
         let result = work(&mut line);
@@ -108,7 +111,7 @@ impl OpenLine<'_> {
             line.set_pause(None);
             state.remove_if_empty(id);
         }
-        result
+        Some(result)
     }
 
     #[inline]
@@ -228,6 +231,7 @@ impl OpenLine<'_> {
                     // The look has become a refusal, whose reading quotes a wait for a slot.
                     self.look.refresh();
                     self.look.confirm();
+                    self.follow_bucket();
                     return false;
                 }
                 Ok(_) => {

@@ -129,18 +129,18 @@ impl Limit<'_> {
         work: impl FnOnce(&mut OpenLine<'_>) -> R,
     ) -> Result<R, WaitError> {
         let table = self.queue.table().ok_or(WaitError::QueueFull)?;
-        table.with(|state| {
-            let id = match seat {
-                Some(seat) => {
-                    // Its node, its line's entry and its bucket are far apart, so fetch them together.
-                    let entry = state.index.find(self.account.key().bits(), |id| *id == seat.line);
-                    core::hint::black_box((state.nodes[seat.node].key, entry));
-                    seat.line
-                }
-                None => state.line_for(self.account.key().bits()).ok_or(WaitError::QueueFull)?,
-            };
-            Ok(OpenLine::with((table, state), (id, self, when), work))
-        })
+        let key = self.account.key().bits();
+        let done = table.with(|state| {
+            if let Some(Seat { line, node }) = seat {
+                // These and the bucket lie far apart, so ask for them all before any is needed.
+                let entry = state.index.find(key, |id| *id == line);
+                core::hint::black_box((entry, state.lines[line].key, state.nodes[node].key));
+            }
+            let find =
+                |state: &mut State| seat.map(|seat| seat.line).or_else(|| state.line_for(key));
+            OpenLine::with((table, state), (self, when), find, work)
+        });
+        done.ok_or(WaitError::QueueFull)
     }
 
     /// Takes the ticket's node out, if it has one, and passes its turn on.
@@ -177,9 +177,17 @@ impl Hooks for Table {
     #[inline]
     fn apply(&self, limit: Limit<'_>, change: Change) -> bool {
         let when = When::by(limit.clock);
-        self.with(|state| match state.find(limit.account.key().bits()) {
-            Some(id) => OpenLine::with((self, state), (id, limit, when), |line| line.apply(change)),
-            None => change.apply_to_bucket(limit),
+        self.with(|state| {
+            let line = state.find(limit.account.key().bits());
+            let apply = |id| {
+                OpenLine::with(
+                    (self, state),
+                    (limit, when),
+                    |_| Some(id),
+                    |line| line.apply(change),
+                )
+            };
+            line.and_then(apply).unwrap_or_else(|| change.apply_to_bucket(limit))
         })
     }
 
