@@ -66,8 +66,10 @@ impl Shard {
 
 /// The slot that the key is in, if it is in any of these. A branch here could not be predicted.
 ///
-/// Starting from the last slot keeps the compiler from working out the address twice.
+/// The first choice is arithmetic, because in a caller's loop the compiler would make a branch of it.
 #[inline(always)]
-fn likeliest([others @ .., last]: &Set, key: KeyHash) -> &Slot {
-    others.iter().fold(last, |best, slot| select_unpredictable(slot.may_hold(key), slot, best))
+fn likeliest(set: &Set, key: KeyHash) -> &Slot {
+    let first = &set[usize::from(set.get(1).is_some_and(|slot| slot.may_hold(key)))];
+    let pick = |best, slot| select_unpredictable(Slot::may_hold(slot, key), slot, best);
+    set.iter().skip(2).fold(first, pick)
 }

@@ -28,7 +28,7 @@ const BUSY: u64 = 0;
 
 /// One new key in this many looks at the next sets too. Otherwise five busy keys of one set would
 /// evict each other for ever, beside slots that nobody uses.
-const LOOKS_AROUND: u64 = 16;
+const LOOKS_AROUND: u64 = 64;
 const SETS_AROUND: usize = 3;
 /// It goes there only for a slot that has been idle this many times as long.
 const MUCH_LONGER: u64 = 4;
