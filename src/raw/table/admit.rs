@@ -26,7 +26,8 @@ impl Shard {
             else {
                 return Ok(());
             };
-            (victim.index, self.make_room(key, victim, cursor, view, counters)?)
+            let is_in_debt = view.age(victim.seen.word) < view.full_age;
+            (victim.index, self.make_room(key, victim, cursor, is_in_debt, counters)?)
         } else if visit.after.is_some() {
             (cursor.slot(), self.use_open_cursor(key, cursor, cursor_tag)?)
         } else {

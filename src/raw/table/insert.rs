@@ -9,7 +9,6 @@ use super::slot::Vacancy;
 use super::tag::{KeyHash, Tag};
 use super::victim::Victim;
 use crate::raw::counters::{Counters, Event};
-use crate::raw::gcra::View;
 use crate::raw::race::Try;
 use crate::raw::word::Word;
 
@@ -28,7 +27,7 @@ impl Shard {
         key: KeyHash,
         victim: Victim,
         closed: Cursor,
-        view: View,
+        is_in_debt: bool,
         counters: &Counters,
     ) -> Try<Vacancy<'_>> {
         let Victim { index, seen, .. } = victim;
@@ -38,7 +37,7 @@ impl Shard {
             (vacancy, closed.moved_to(index, seen.tag, false))
         } else {
             let (vacancy, mut moved) = (slot.vacate(seen)?, closed.moved_to(index, seen.tag, true));
-            if view.age(seen.word) < view.full_age {
+            if is_in_debt {
                 counters.count([Event::EvictedInDebt]);
             } else if seen.tag.set_of(SETS) != index / WAYS {
                 // The victim had overflowed, so its set's bit may be due to go. That is not worth

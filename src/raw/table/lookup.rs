@@ -30,11 +30,12 @@ impl Shard {
     /// Searches wherever the key can be under this cursor.
     #[inline(always)]
     pub(super) fn find_under(&self, cursor: Cursor, key: KeyHash) -> Option<(&Slot, Seen)> {
-        let may_be_here = if cursor.has_overflowed(key.set_of(SETS)) {
-            // In a flood nearly every key is absent, which a straight scan shows soonest.
-            !cursor.every_set_has_overflowed() || self.may_be_anywhere(key)
+        let may_be_here = if cursor.every_set_has_overflowed() {
+            // That is a flood, where nearly every key is absent. A straight scan shows that soonest.
+            self.may_be_anywhere(key)
         } else {
-            self.home(key).iter().any(|slot| slot.tag().may_name(key))
+            cursor.has_overflowed(key.set_of(SETS))
+                || self.home(key).iter().any(|slot| slot.tag().may_name(key))
         };
         may_be_here.then(|| self.find(key))?
     }

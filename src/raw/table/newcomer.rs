@@ -60,10 +60,10 @@ impl Shard {
             raced_unless(victim.is_evictable_bucket(view) && take.time.is_current(&reading))?;
             if policy.inherits {
                 // T4: the watermark rises before the victim leaves.
-                self.raise_watermark(watermark, victim.seen.word, view)?;
+                self.raise_watermark(watermark, victim, view)?;
             }
         }
-        let vacancy = self.make_room(key, victim, cursor, view, counters)?;
+        let vacancy = self.make_room(key, victim, cursor, victim.rank < view.full_age, counters)?;
         self.move_in(key, victim.index, vacancy, view.word(level - take.cost), policy)?;
         Ok(Visit { after: Some(Bucket::at(level - take.cost)), ..refusal })
     }

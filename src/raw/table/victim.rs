@@ -16,6 +16,7 @@ use super::cursor::Cursor;
 use super::shard::{SETS, Shard, WAYS, next_set, sets_from};
 use super::slot::{Seen, Slot};
 use super::tag::KeyHash;
+use super::unlikely;
 use crate::raw::gcra::View;
 use crate::raw::word::{STEP, Word};
 
@@ -97,16 +98,21 @@ impl Shard {
             return (!seen.is_live()).then_some(Victim { index, seen, rank: VACANT });
         }
         let at_home = self.candidate_in(key.set_of(SETS), view)?;
-        let idle = at_home.age.checked_sub(view.full_age);
-        let (enough, sets) = match idle {
-            None => (old_enough(view, watermark, cursor), SETS),
+        // The search stops at `enough`, and its find is taken if it has `least`.
+        let (enough, least, sets) = match at_home.age.checked_sub(view.full_age) {
+            None => (old_enough(view, watermark, cursor), 0, SETS),
             Some(idle) if one_in(LOOKS_AROUND, view.word_of_age(at_home.age & !BELOW_A_STEP)) => {
-                (view.full_age.saturating_add(idle.saturating_mul(MUCH_LONGER)), SETS_AROUND)
+                let enough = view.full_age.saturating_add(idle.saturating_mul(MUCH_LONGER));
+                (enough, enough, SETS_AROUND)
             }
             Some(_) => return self.confirm(at_home, view),
         };
         let oldest = self.candidate_from(at_home, view, enough, sets)?;
-        self.confirm(if idle.is_none() || oldest.age >= enough { oldest } else { at_home }, view)
+        if oldest.age < least {
+            unlikely();
+            return self.confirm(at_home, view);
+        }
+        self.confirm(oldest, view)
     }
 
     /// The oldest slot from the key's home set onwards, up to the first set with one of rank `enough`.

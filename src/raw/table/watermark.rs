@@ -7,6 +7,7 @@
 //! evicted with more debt than its own plan allows, so it ignores the tiers above that.
 
 use super::shard::{SIDE_WORDS, Shard};
+use super::victim::Victim;
 use crate::raw::gcra::View;
 use crate::raw::plan::SHARED_BURST;
 use crate::raw::race::{Try, raced_unless};
@@ -79,8 +80,12 @@ impl Shard {
     ///
     /// A refilled victim raises it too: to a thread with an earlier time, that key is still in debt.
     #[inline]
-    pub(super) fn raise_watermark(&self, seen: Word, victim: Word, view: View) -> Try {
-        if view.age(seen) <= view.age(victim) { Ok(()) } else { self.replace_tier(0, seen, victim) }
+    pub(super) fn raise_watermark(&self, seen: Word, victim: Victim, view: View) -> Try {
+        if view.age(seen) <= victim.rank {
+            Ok(())
+        } else {
+            self.replace_tier(0, seen, victim.seen.word)
+        }
     }
 
     /// The same in any table. The reading was made after `seen` and `victim` were loaded (C4).
