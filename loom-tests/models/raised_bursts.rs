@@ -39,15 +39,16 @@ fn g5_a_full_key_never_shows_a_level_between_the_two_bursts() {
 
 #[test]
 fn g5_an_eviction_beside_a_top_up_leaves_strangers_full() {
-    // The race for the watermark shows only with two preemptions and a stale load together.
-    explore((2, 1), || {
+    let check = || {
         let rig = refilled();
-        let (decision, ()) = rig.race(|rig| rig.decide(C, 1), |rig| rig.set_quota(HIGH));
+        let ((), decision) = rig.race(|rig| rig.set_quota(HIGH), |rig| rig.decide(C, 1));
         // With only two slots, the walk can be at work on each just as the newcomer looks at it.
         let lacked_a_slot = decision.retry_after() == Some(Duration::from_millis(10));
         assert!(lacked_a_slot || [2, 49].contains(&rig.available(C)), "G5");
         assert_eq!([A, B, D].map(|key| rig.available(key)), [50; 3], "G5");
-    });
+    };
+    // The race for the watermark takes three preemptions.
+    [(3, 0), (1, 1)].into_iter().for_each(|bounds| explore(bounds, check));
 }
 
 #[test]
