@@ -9,13 +9,17 @@ use cpu_time::ProcessTime;
 use peak_alloc::PeakAlloc;
 use tokio::task::yield_now;
 
-use crate::contestants::{Contestant, Governor, LeakyBucket, Live, Ranked, Setting, Stacked};
+use crate::contestants::{
+    Contestant, Fixed, Governor, LeakyBucket, Live, Ranked, Setting, Stacked,
+};
 use crate::{counting_wakes, on_new_runtime};
 
 #[global_allocator]
 static HEAP: PeakAlloc = PeakAlloc;
 
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
+const CONTESTANTS: [&str; 6] =
+    [Live::NAME, Ranked::NAME, Stacked::NAME, Fixed::NAME, Governor::NAME, LeakyBucket::NAME];
 const SIZES: [usize; 2] = [10_000, 100_000];
 
 #[derive(Clone, Copy)]
@@ -61,12 +65,14 @@ pub fn print_table() {
     println!("| Waiters | | 10,000 | 100,000 | Growth | Bytes each | Wake-ups each |");
     println!("|---|---|--:|--:|--:|--:|--:|");
     for crowd in CROWDS {
-        print_row(Live::NAME, crowd, crowd.name);
-        for contestant in [Ranked::NAME, Stacked::NAME, Governor::NAME, LeakyBucket::NAME] {
-            // A line of one has no order.
-            if contestant != Ranked::NAME || !crowd.has_a_key_each {
-                print_row(contestant, crowd, "");
-            }
+        let mut contestants = CONTESTANTS.to_vec();
+        // A line of one has no order.
+        contestants.retain(|name| *name != Ranked::NAME || !crowd.has_a_key_each);
+        // They take turns, since the machine's speed drifts.
+        let round = |name: &&str| SIZES.map(|size| round_apart(name, crowd, size));
+        let rounds = [(); ROUNDS].map(|()| Vec::from_iter(contestants.iter().map(round)));
+        for (place, contestant) in contestants.iter().enumerate() {
+            print_row(contestant, crowd, rounds.each_ref().map(|round| round[place]));
         }
     }
 }
@@ -78,6 +84,7 @@ pub fn print_round(contestant: &str, crowd: &str, waiters: usize) {
         Live::NAME => on_new_runtime(round::<Live>(crowd, waiters)),
         Ranked::NAME => on_new_runtime(round::<Ranked>(crowd, waiters)),
         Stacked::NAME => on_new_runtime(round::<Stacked>(crowd, waiters)),
+        Fixed::NAME => on_new_runtime(round::<Fixed>(crowd, waiters)),
         Governor::NAME => on_new_runtime(round::<Governor>(crowd, waiters)),
         LeakyBucket::NAME => on_new_runtime(round::<LeakyBucket>(crowd, waiters)),
         _ => panic!("no such contestant"),
@@ -95,8 +102,8 @@ fn round_apart(contestant: &str, crowd: Crowd, waiters: usize) -> Cost {
     Vec::from_iter(text.split_whitespace().map(|word| word.parse().unwrap())).try_into().unwrap()
 }
 
-fn print_row(contestant: &str, crowd: Crowd, title: &str) {
-    let rounds = [(); ROUNDS].map(|()| SIZES.map(|size| round_apart(contestant, crowd, size)));
+fn print_row(contestant: &str, crowd: Crowd, rounds: [[Cost; 2]; ROUNDS]) {
+    let title = if contestant == Live::NAME { crowd.name } else { "" };
     let [[few, ..], [many, bytes, wakes]] = [0, 1].map(|size| {
         let mut costs = rounds.map(|round| round[size]);
         costs.sort_by(|a, b| a[0].total_cmp(&b[0]));
