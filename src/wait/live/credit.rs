@@ -156,8 +156,18 @@ impl OpenLine<'_> {
     }
 
     /// Where the turn ends of a waiter of this rank and cost, with `ahead` tokens before it.
+    #[inline]
     pub(super) fn turn(&self, rank: u64, ahead: Level, cost: Level) -> Level {
-        let (gaps, mut turn) = (self.waiters.line.gaps, self.start() + ahead + cost);
+        let turn = self.start() + ahead + cost;
+        if self.waiters.line.gaps.is_none() {
+            turn
+        } else {
+            self.past_gaps(turn, rank, ahead, cost)
+        }
+    }
+
+    fn past_gaps(&self, mut turn: Level, rank: u64, ahead: Level, cost: Level) -> Level {
+        let gaps = self.waiters.line.gaps;
         let [earlier, mut later] = self.gaps.around(gaps, rank);
         if let Some(gap) = earlier {
             // It moves up no further than the reservation before it.

@@ -219,6 +219,10 @@ impl Waiters<'_> {
         self.nodes.below(self.line.booked, rank)
     }
 
+    pub(super) fn is_near_the_front(&self, rank: u64) -> bool {
+        self.nodes.below_until(self.line.booked, rank, NEAR_THE_FRONT).nodes < NEAR_THE_FRONT
+    }
+
     /// The absent of this rank's priority or a higher one. They count towards `max_waiters`, or a
     /// program that polls nothing could queue without end.
     pub(super) fn absent(&self, rank: u64) -> u32 {

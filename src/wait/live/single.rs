@@ -160,7 +160,12 @@ fn enter(
     let is_due = wait == 0 && ahead.strict == 0 && !must_queue;
     if !is_due {
         let is_full = ahead.nodes + line.waiters.absent(rank) >= limits.max_waiters();
-        let quote = quote_within(limits, |horizon| line.quote(rank, ahead.tokens, cost, horizon));
+        let quote = match line.waiters.line.aside {
+            Some(_) => {
+                quote_within(limits, |horizon| line.quote(rank, ahead.tokens, cost, horizon))
+            }
+            None => wait,
+        };
         admit(quote, is_full || cost > line.room(), limits)?;
     }
     let place = Place { is_booked: true, key: rank, tokens: cost };

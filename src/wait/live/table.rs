@@ -149,7 +149,7 @@ impl Limit<'_> {
         let (Some(seat), mut wakers) = (ticket.seat.take(), Wakers::default()) else { return };
         _ = self.with_line((When::by(self.clock), Some(seat)), |line| {
             let Place { is_booked, key, .. } = line.waiters.place_of(seat.node);
-            let is_near = is_booked && line.waiters.ahead(key).nodes < NEAR_THE_FRONT;
+            let is_near = is_booked && line.waiters.is_near_the_front(key);
             line.waiters.leave(seat.node, &mut wakers);
             *line.count -= u64::from(stands_for_the_waiter);
             if is_near {

@@ -57,12 +57,22 @@ impl<T: Value> Forest<T> {
 
     /// The sum of the nodes with keys below `key`.
     #[inline]
-    pub(super) fn below(&self, mut tree: Tree, key: u64) -> Sum {
+    pub(super) fn below(&self, tree: Tree, key: u64) -> Sum {
+        self.below_until(tree, key, u32::MAX)
+    }
+
+    /// The same, but it may stop once it has counted `enough` nodes.
+    #[inline]
+    pub(super) fn below_until(&self, mut tree: Tree, key: u64, enough: u32) -> Sum {
         // A step to the right passes its node's sum, less that of the node which it leads to.
         let (mut sum, mut went_right) = (Sum::default(), false);
         while let Some(node) = tree.map(|id| &self[id]) {
             let goes_right = node.key < key;
-            sum = sum - node.sum.only_if(went_right) + node.sum.only_if(goes_right);
+            sum = sum - node.sum.only_if(went_right);
+            if sum.nodes >= enough {
+                break;
+            }
+            sum = sum + node.sum.only_if(goes_right);
             (tree, went_right) = (node.children[usize::from(goes_right)], goes_right);
         }
         sum
@@ -224,6 +234,7 @@ fn a_tree_agrees_with_a_sorted_list() {
         let (below, rest) = list.split_at(list.partition_point(|(other, _)| *other < key));
         let sum = below.iter().fold(Sum::default(), |sum, (_, id)| sum + forest[*id].own());
         assert_eq!(forest.below(tree, key), sum);
+        assert_eq!(forest.below_until(tree, key, 32).nodes.min(32), sum.nodes.min(32));
         assert_eq!(forest.around(tree, key), [below.last(), rest.first()].map(|at| Some(at?.1)));
     }
 }
