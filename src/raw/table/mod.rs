@@ -34,7 +34,8 @@
 //! No step leaves a state that another take must wait on (G3).
 //!
 //! A take tries three paths in turn: `hit`, `newcomer` and `general`. The first two handle only what
-//! is common, and give up on anything else before they have charged the key.
+//! is common, and give up on anything else before they have charged the key. The last finds a new key
+//! its slot in `admit`.
 
 mod admit;
 mod cursor;

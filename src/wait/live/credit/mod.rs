@@ -6,6 +6,9 @@
 //!
 //! The code counts in **offsets**: tokens from now, negative for those that have been issued.
 
+mod changes;
+mod follow;
+
 use core::time::Duration;
 
 use super::line::{GRACE, NEAR_THE_FRONT, Place, Waiters};
@@ -14,7 +17,7 @@ use super::table::{State, Table};
 use super::ticket::{FOR_EVER, NOISE, Nanos, Ticket, When, nanos};
 use super::tree::{Forest, Node, Value};
 use crate::raw::{Bucket, Level, Look, Position, Reading, Visit};
-use crate::wait::queue::{Change, Limit};
+use crate::wait::queue::Limit;
 
 /// How late a turn may be used beyond what the burst allows. Timers tick as seldom as every 16 ms,
 /// which would otherwise hold a fast rate with a small burst far under its quota.
@@ -308,182 +311,6 @@ impl OpenLine<'_> {
         let start = self.start();
         self.skip_gaps(ahead.nodes == 0);
         (self.start() == start).then(|| self.position(from))
-    }
-
-    pub(super) fn apply(&mut self, change: Change) -> bool {
-        let (booked, burst) = (self.waiters.booked().tokens, self.now().burst());
-        if booked == 0 || self.now().is_unlimited() {
-            return change.apply_to_bucket(self.limit);
-        }
-        match change {
-            // Credit that starts in the future is behind a pause or a reservation, which stand.
-            Change::Refund(_) if self.start() > 0 => {}
-            Change::Refund(amount) => {
-                let amount = amount.min(burst - self.credit().refunded).max(0);
-                self.credit_mut().refunded += amount;
-                self.set_start(self.start() - amount);
-            }
-            Change::Reset => {
-                let refill = |now: &Reading, _| {
-                    Some(Bucket { level: now.burst() - booked, denied: false, pause: None })
-                };
-                let now = self.limit.account.update(self.limit.clock, &refill).reading;
-                self.drop_gaps();
-                let (start, end) = (now.position(now.burst()), now.position(now.burst() - booked));
-                *self.credit_mut() = Credit { start, end, refunded: 0 };
-                self.set_pause(None);
-                self.look_again();
-            }
-            Change::Pause(length) => return self.pause(length),
-        }
-        self.close_up(NEAR_THE_FRONT);
-        true
-    }
-
-    /// Timers that now go off early need no waking.
-    fn pause(&mut self, length: Duration) -> bool {
-        if !self.limit.account.pause(length, self.limit.clock) {
-            return false;
-        }
-        self.credit_mut().refunded = 0;
-        // A bucket rounds its pause up to a millisecond, and adds any backlog that it cannot store.
-        let latest = self.now().time.saturating_add(nanos(length)).saturating_add(2_000_000);
-        let as_a_debt = self.position(self.now().refill(length));
-        self.look.refresh();
-        if let Some(pause) = self.look.visit.before.pause {
-            self.set_pause(Some(
-                pause.end.min(latest).max(self.known_pause().map_or(0, |it| it.end)),
-            ));
-        } else {
-            self.set_start(self.start().max(self.offset(as_a_debt)));
-        }
-        self.follow_bucket();
-        self.settle();
-        true
-    }
-
-    /// Takes in the time that has passed, and all that others have done to the bucket.
-    fn follow_bucket(&mut self) {
-        if self.now().is_unlimited() {
-            return;
-        }
-        let pause_end = self.follow_pause();
-        let bucket_end = -self.look.visit.before.level;
-        if self.waiters.booked().nodes == 0 {
-            self.drop_gaps();
-            self.credit_mut().refunded = 0;
-            // The overflow is idleness, unless the last release was late.
-            let is_late = self.table.is_late(self.limit.account.key());
-            let start = if is_late { self.fresh(bucket_end) } else { bucket_end.max(self.full()) };
-            self.set_start(start);
-            self.credit_mut().end = self.credit().start;
-            return;
-        }
-
-        let (mut start, mut end) = (self.start(), self.end());
-        // Reservations are cancelled from the back.
-        while bucket_end < end
-            && let Some(gap) = self.gaps.last(self.waiters.line.gaps)
-            && let (from, to) = self.gap(gap)
-            && to >= end
-        {
-            self.drop_gap(gap);
-            end = from;
-        }
-        if bucket_end < end && self.look.visit.before.pause.is_none() {
-            // It was refunded, or filled by a retune.
-            start = start.saturating_sub(end - bucket_end).max(start.min(self.full()));
-        }
-        start = self.fresh(start).max(pause_end);
-        // Anything less than a token is the rounding of a paused bucket, which has a slot.
-        let least_gap = if self.look.visit.is_new { 1 } else { self.limit.account.cost(1) };
-        if bucket_end - end >= least_gap {
-            start = self.add_gap(end, bucket_end).map_or(bucket_end.max(start), |()| start);
-        }
-        self.set_start(start);
-        self.credit_mut().end = self.position(bucket_end.max(start.min(self.full())));
-        self.skip_gaps(false);
-    }
-
-    /// A pause ends at a time, so a retune moves it in virtual time, and the line with it. Returns
-    /// the offset of its end.
-    fn follow_pause(&mut self) -> Level {
-        let (known, time) = (self.known_pause(), self.now().time);
-        let end = self.look.visit.before.pause.map(|pause| known.map_or(pause.end, |it| it.end));
-        self.set_pause(end);
-        let Some(end) = end.filter(|end| *end > time) else { return Level::MIN };
-        let offset = -self.now().level_if_empty_at(end);
-        let shift = known.map_or(0, |known| offset - self.offset(known.at));
-        if shift != 0 {
-            let Credit { start, end, .. } = self.credit_mut();
-            (*start, *end) = (start.plus(shift), end.plus(shift));
-            self.gaps.walk(self.waiters.line.gaps, &mut |_, gap| {
-                gap.value = gap.value.plus(shift);
-                true
-            });
-        }
-        offset
-    }
-
-    fn known_pause(&self) -> Option<Pause> {
-        self.waiters.line.pause.map(|id| self.pauses[id])
-    }
-
-    /// With no memory for the record, the line still obeys the bucket's pause. But a retune then
-    /// leaves its waiters no earlier than the old rate had them.
-    #[inline]
-    fn set_pause(&mut self, end: Option<u64>) {
-        self.waiters.line.pause.take().inspect(|id| self.pauses.remove(*id));
-        if let Some(end) = end {
-            let at = self.position(-self.now().level_if_empty_at(end));
-            self.waiters.line.pause = self.pauses.insert(Pause { end, at });
-        }
-    }
-
-    /// `None` if the allocator refuses.
-    #[inline]
-    fn add_gap(&mut self, from: Level, to: Level) -> Option<()> {
-        // Only its recent part matters, and the whole could overflow a sum.
-        let from = from.max(self.full() - self.now().refill(CATCH_UP).min(1 << 60)).min(to);
-        let start = self.position(from);
-        let Self { waiters: Waiters { line, nodes, .. }, gaps, .. } = self;
-        let last_waiter = nodes.last(line.booked).map(|id| nodes[id].key);
-        let key = last_waiter.max(gaps.last(line.gaps).map(|id| gaps[id].key))? + 1;
-        let gap = gaps.insert(Node::new(key, to - from, start))?;
-        gaps.link(&mut line.gaps, gap);
-        Some(())
-    }
-
-    fn drop_gaps(&mut self) {
-        while let Some(gap) = self.waiters.line.gaps {
-            self.drop_gap(gap);
-        }
-    }
-
-    fn drop_gap(&mut self, gap: Id) {
-        self.gaps.unlink(&mut self.waiters.line.gaps, gap);
-        self.gaps.remove(gap);
-    }
-
-    /// Moves the start past each gap that has gone by, or that the front must come after. A front
-    /// that holds its turn knows best what it needs, so only its own poll moves it.
-    fn skip_gaps(&mut self, moves_a_holder: bool) {
-        while let Some(gap) = self.gaps.first(self.waiters.line.gaps) {
-            let (start, (from, to)) = (self.start(), self.gap(gap));
-            let is_in_the_way = self.waiters.front().is_some_and(|front| {
-                (moves_a_holder || !front.value.holds)
-                    && (front.key > self.gaps[gap].key || start + front.tokens > from)
-            });
-            if start < from && to <= 0 {
-                // Tokens that have been issued are all alike, so it trades them for the oldest.
-                self.set_start(start + to - from);
-            } else if start >= from || is_in_the_way {
-                self.set_start(start.max(to));
-            } else {
-                return;
-            }
-            self.drop_gap(gap);
-        }
     }
 
     /// A start from which no credit is too old to use (Q2).
