@@ -179,6 +179,9 @@ impl<'a> Account<'a> {
             (Ok(visit), _) if visit.after.is_some() => A::conclude_as(true, self, &visit, cost),
             (Ok(visit), _) => A::conclude_as(false, self, &visit, cost),
             (Err(Miss::NotAtHome), None) => answer_a_miss(engine, key, cost, take.stamp, clock),
+            (Err(Miss::NotAtHome), Some(plan)) => {
+                answer_a_plans_miss(engine, key, plan, cost, take.stamp, clock)
+            }
             (Err(Miss::Raced), None) => {
                 answer_a_miss(engine, key, cost, engine.stamp_again(Miss::Raced, clock), clock)
             }
@@ -226,7 +229,24 @@ impl<'a> Account<'a> {
     }
 }
 
-// These two take an account in parts, which travel in registers.
+// These take an account in parts. A whole one would have to be built in memory, on the hit path too.
+
+#[inline(never)]
+fn answer_a_plans_miss<A: Answer>(
+    engine: &Engine,
+    key: KeyHash,
+    plan: Plan,
+    cost: Level,
+    stamp: Stamp,
+    clock: &dyn Clock,
+) -> A {
+    let account = engine.plan_account(key, plan);
+    let take = account.begin(cost, engine.time.sequence(), stamp, A::EXPLAINS);
+    match engine.table.shard(key).map(|shard| shard.try_away_from_home(key, take)) {
+        Some(Ok(visit)) => A::conclude_as(visit.after.is_some(), account, &visit, cost),
+        _ => answer_in_general(engine, key, Some(plan), cost, clock),
+    }
+}
 
 #[inline(never)]
 fn answer_a_miss<A: Answer>(

@@ -4,13 +4,17 @@
 //! the clock that the call began with. It gives up on any race, and on anything unusual.
 
 use super::Policy;
+use super::cursor::Cursor;
 use super::hit::Take;
 use super::rehome;
 use super::shard::Shard;
+use super::slot::{Seen, Slot};
 use super::tag::KeyHash;
 use crate::raw::counters::Counters;
 use crate::raw::gcra::Bucket;
 use crate::raw::race::{Raced, Try, raced_unless};
+use crate::raw::reading::Reading;
+use crate::raw::time::LongestBacklog;
 use crate::raw::visit::Visit;
 
 impl Shard {
@@ -30,9 +34,7 @@ impl Shard {
         let watermark = self.watermark();
         let reading = take.read(take.time.longest_backlog()).ok_or(Raced)?;
         if let Some((slot, seen)) = found {
-            let visit = take.judge_on(reading, seen.word).ok_or(Raced)?;
-            raced_unless(!rehome::is_due(seen, &visit))?;
-            return take.commit(slot, seen, visit).or(Err(Raced));
+            return take.away_from_home(reading, cursor, slot, seen);
         }
 
         let (view, level) = (reading.view, reading.view.level(watermark));
@@ -66,5 +68,31 @@ impl Shard {
         let vacancy = self.make_room(key, victim, cursor, victim.rank < view.full_age, counters)?;
         self.move_in(key, victim.index, vacancy, view.word(level - take.cost), policy)?;
         Ok(Visit { after: Some(Bucket::at(level - take.cost)), ..refusal })
+    }
+}
+
+impl Shard {
+    /// For a plan, whose new keys take the general path. It serves a key that has overflowed.
+    #[inline(always)]
+    pub(in crate::raw) fn try_away_from_home(&self, key: KeyHash, take: Take<'_>) -> Try<Visit> {
+        let cursor = self.cursor.load();
+        let (slot, seen) = self.find_under(cursor, key).ok_or(Raced)?;
+        take.away_from_home(take.read(LongestBacklog::NONE).ok_or(Raced)?, cursor, slot, seen)
+    }
+}
+
+impl Take<'_> {
+    /// A hit, unless it is the key's turn to try to move home, which is left to the general path.
+    #[inline(always)]
+    fn away_from_home(
+        self,
+        reading: Reading,
+        cursor: Cursor,
+        slot: &Slot,
+        seen: Seen,
+    ) -> Try<Visit> {
+        let visit = self.judge_on(reading, seen.word).ok_or(Raced)?;
+        raced_unless(cursor.may_have_free_slots() || !rehome::is_due(seen, &visit))?;
+        self.commit(slot, seen, visit).or(Err(Raced))
     }
 }
