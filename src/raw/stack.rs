@@ -56,9 +56,8 @@ impl<'a, I: Iterator<Item = &'a Claim<'a>> + Clone> Claims<'a> for I {}
 /// Takes every claim or none. Returns the index and outcome of the claim to report, if any.
 #[inline(always)]
 pub(crate) fn take_all<'a>(claims: impl Claims<'a>, report: Report) -> Option<(usize, Outcome)> {
-    while !all_plainly_pass(claims.clone())
-        && let Some((index, claim)) = refused(claims.clone(), report)
-    {
+    let needs_a_check = !only_the_first_may_be_short(claims.clone());
+    while needs_a_check && let Some((index, claim)) = check(claims.clone(), report) {
         // Look again, now to record the denial. The tokens may have come meanwhile.
         let (visit, cost) = claim.weigh(claims.clone(), index, true);
         if !visit.before.holds(cost) {
@@ -69,25 +68,30 @@ pub(crate) fn take_all<'a>(claims: impl Claims<'a>, report: Report) -> Option<(u
     charge(claims, report)
 }
 
-/// Marks each claim that plainly passes as checked, and says whether that is all of them.
+/// The first claim is charged first, so if it is refused there is nothing to undo. It needs no check
+/// as long as the rest pass and it has a slot, so that its charge evicts nobody.
 #[inline(always)]
-fn all_plainly_pass<'a>(claims: impl Claims<'a>) -> bool {
-    let mut all_pass = true;
-    for (index, claim) in claims.clone().enumerate().skip(1) {
-        all_pass &= claim.check_plainly(claims.clone().take(index), false);
+fn only_the_first_may_be_short<'a>(claims: impl Claims<'a>) -> bool {
+    let mut rest = claims.clone().enumerate();
+    let Some((_, first)) = rest.next().filter(|(_, first)| first.account.is_at_home()) else {
+        return false;
+    };
+    let stamp = first.account.engine.time.stamp(first.clock);
+    first.progress.set(Progress::Checked { stamp, is_new: false });
+    for (index, claim) in rest {
+        if !claim.plainly_passes(claims.clone().take(index)) {
+            return false;
+        }
     }
-    // The first claim is charged first, so if it is refused there is nothing to undo. If the rest pass
-    // it need only have a slot, so that its charge evicts nobody.
-    claims.clone().next().is_none_or(|first| first.check_plainly(claims.take(0), all_pass))
-        && all_pass
+    true
 }
 
-/// Checks the other claims, and returns the refused one to report, if any is refused.
+/// The refused claim to report, if any is refused.
 #[inline(never)]
-fn refused<'a>(claims: impl Claims<'a>, report: Report) -> Option<(usize, &'a Claim<'a>)> {
+fn check<'a>(claims: impl Claims<'a>, report: Report) -> Option<(usize, &'a Claim<'a>)> {
     let mut refused: Option<(usize, &Claim<'_>, _)> = None;
     for (index, claim) in claims.clone().enumerate() {
-        if let Progress::Checked { .. } = claim.progress.get() {
+        if claim.plainly_passes(claims.clone().take(index)) {
             continue;
         }
         let (visit, cost) = claim.weigh(claims.clone(), index, false);
@@ -146,21 +150,13 @@ impl<'a> Claim<'a> {
 
     /// A shortcut for the usual claim: the first on its key, which has a slot and holds the cost.
     #[inline(always)]
-    fn check_plainly(&self, mut earlier: impl Claims<'a>, needs_only_a_slot: bool) -> bool {
+    fn plainly_passes(&self, mut earlier: impl Claims<'a>) -> bool {
+        if earlier.any(|other| other.account.id() == self.account.id()) {
+            return false;
+        }
         let stamp = self.account.engine.time.stamp(self.clock);
-        let passes = match needs_only_a_slot {
-            true => self.account.is_at_home(),
-            false => {
-                !earlier.any(|other| other.account.id() == self.account.id())
-                    && self.account.foresee(self.cost, stamp).is_some_and(|it| it.after.is_some())
-            }
-        };
-        self.progress.set(if passes {
-            Progress::Checked { stamp, is_new: false }
-        } else {
-            Progress::Untouched
-        });
-        passes
+        self.progress.set(Progress::Checked { stamp, is_new: false });
+        self.account.foresee(self.cost, stamp).is_some_and(|visit| visit.after.is_some())
     }
 
     /// The bucket as this claim's charge would find it, and the cost of all the key's claims up to

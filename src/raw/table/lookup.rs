@@ -72,5 +72,5 @@ impl Shard {
 fn likeliest(set: &Set, key: KeyHash) -> &Slot {
     let first = &set[usize::from(set.get(1).is_some_and(|slot| slot.may_hold(key)))];
     let pick = |best, slot| select_unpredictable(Slot::may_hold(slot, key), slot, best);
-    set.iter().skip(2).fold(first, pick)
+    set[WAYS.min(2)..].iter().fold(first, pick)
 }
