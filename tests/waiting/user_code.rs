@@ -145,7 +145,8 @@ fn a_clock_that_panics_at_any_reading_leaves_no_line_behind() {
         assert!(limiter.try_take(key));
         let mut readings = 0..;
         AT_NEXT_READING.set(Some(Box::new(move || assert_ne!(readings.next(), Some(key % 8)))));
-        panics(|| drop(parked(limiter.take_on(key, 1, WIDE, never))));
+        let mut wait = pin!(limiter.take_on(key, 1, WIDE, never));
+        panics(|| poll(wait.as_mut()));
         drop(AT_NEXT_READING.take());
     }
     assert_eq!(limiter.stats().bytes, bytes);
