@@ -69,9 +69,7 @@ impl Shard {
         self.move_in(key, victim.index, vacancy, view.word(level - take.cost), policy)?;
         Ok(Visit { after: Some(Bucket::at(level - take.cost)), ..refusal })
     }
-}
 
-impl Shard {
     /// For a plan, whose new keys take the general path. It serves a key that has overflowed.
     #[inline(always)]
     pub(in crate::raw) fn try_away_from_home(&self, key: KeyHash, take: Take<'_>) -> Try<Visit> {
