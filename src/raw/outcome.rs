@@ -10,7 +10,7 @@ use crate::quota::Quota;
 /// Nothing is divided until it is asked for, because most callers never ask.
 #[derive(Clone, Copy)]
 pub(crate) struct Outcome {
-    verdict: Verdict,
+    ruling: Ruling,
     pub(crate) quota: Quota,
     left: Level,
     cost: Level,
@@ -22,7 +22,7 @@ pub(crate) struct Outcome {
 /// A whole word, so that one store writes it and no padding.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u64)]
-enum Verdict {
+enum Ruling {
     Allowed,
     Denied,
     FirstDenial,
@@ -30,7 +30,7 @@ enum Verdict {
 
 impl Outcome {
     pub(crate) const UNLIMITED: Self = Self {
-        verdict: Verdict::Allowed,
+        ruling: Ruling::Allowed,
         quota: Quota::unlimited(),
         left: tokens(u32::MAX),
         cost: 0,
@@ -46,10 +46,10 @@ impl Outcome {
             return Self::UNLIMITED;
         }
         Self {
-            verdict: match allowed {
-                true => Verdict::Allowed,
-                false if visit.left().denied && !visit.before.denied => Verdict::FirstDenial,
-                false => Verdict::Denied,
+            ruling: match allowed {
+                true => Ruling::Allowed,
+                false if visit.left().denied && !visit.before.denied => Ruling::FirstDenial,
+                false => Ruling::Denied,
             },
             quota: visit.reading.quota,
             // Not taken from `after`, so that a visit which only looked foresees the take.
@@ -63,12 +63,12 @@ impl Outcome {
 
     #[inline]
     pub(crate) fn is_allowed(&self) -> bool {
-        self.verdict == Verdict::Allowed
+        self.ruling == Ruling::Allowed
     }
 
     #[inline]
     pub(crate) fn is_first_denial(&self) -> bool {
-        self.verdict == Verdict::FirstDenial
+        self.ruling == Ruling::FirstDenial
     }
 
     #[inline]

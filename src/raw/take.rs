@@ -217,7 +217,7 @@ impl<'a> Account<'a> {
     #[inline(always)]
     fn newcomer(self, cost: Level, stamp: Stamp, explains: bool) -> Option<Visit> {
         let Engine { time, table, counters } = self.engine;
-        let take = Self { plan: None, ..self }.begin(cost, time.sequence(), stamp, explains);
+        let take = self.begin(cost, time.sequence(), stamp, explains);
         table.shard(self.key)?.try_newcomer(self.key, take, table.policy, counters).ok()
     }
 

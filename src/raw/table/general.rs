@@ -35,13 +35,13 @@ pub(in crate::raw) struct Request<'a> {
 pub(crate) struct Look<'a> {
     pub(crate) visit: Visit,
     request: Request<'a>,
-    place: Place<'a>,
+    location: Location<'a>,
     /// Loaded only if the key has no bucket.
     watermarks: Watermarks,
 }
 
 #[derive(Clone, Copy)]
-enum Place<'a> {
+enum Location<'a> {
     Found(&'a Shard, &'a Slot, Seen),
     /// With the cursor and its tag, which were loaded before the search (T5).
     Missing(&'a Shard, (Cursor, Tag)),
@@ -62,13 +62,13 @@ impl<'a> Request<'a> {
     pub(in crate::raw) fn look(self, clamps: bool) -> Look<'a> {
         loop {
             let retunes = self.time.sequence().retunes();
-            let (mut place, mut word, mut watermarks) =
-                (Place::NoShard, Word::NO_BUCKET, Watermarks::NONE);
+            let (mut location, mut word, mut watermarks) =
+                (Location::NoShard, Word::NO_BUCKET, Watermarks::NONE);
             if let Some(shard) = self.table.shard(self.key) {
                 let cursor = shard.cursor_and_tag();
-                place = Place::Missing(shard, cursor);
+                location = Location::Missing(shard, cursor);
                 if let Some((slot, seen)) = shard.find_under(cursor.0, self.key) {
-                    (place, word) = (Place::Found(shard, slot, seen), seen.word);
+                    (location, word) = (Location::Found(shard, slot, seen), seen.word);
                 }
                 if !word.is_bucket() {
                     // T4: loaded after the search, they cover whatever debt this key left with.
@@ -85,7 +85,7 @@ impl<'a> Request<'a> {
                     before.level = before.level.max(reading.unclamped_level(word));
                 }
                 let visit = Visit { reading, before, after: None, is_new };
-                return Look { visit, request: self, place, watermarks };
+                return Look { visit, request: self, location, watermarks };
             }
         }
     }
@@ -95,15 +95,15 @@ impl Look<'_> {
     /// Replaces the bucket with `after`, and gives a new key a slot for it. If there is none to be
     /// had, the visit becomes a refusal. It does so for `None` too, which writes no bucket.
     pub(in crate::raw) fn try_write(&mut self, after: Option<Bucket>) -> Try {
-        let Self { visit, request, place, watermarks } = self;
+        let Self { visit, request, location, watermarks } = self;
         if visit.reading.unlimited {
             return Ok(());
         }
         visit.after = after.filter(|after| *after != visit.before);
         let now = &visit.reading;
         raced_unless(visit.after.is_none_or(|after| request.time.prepare_to_write(now, after)))?;
-        match *place {
-            Place::Found(shard, slot, seen) => {
+        match *location {
+            Location::Found(shard, slot, seen) => {
                 if seen.word.is_held() && visit.after.is_none() {
                     // Under a plan only the key's own calls can tell that its hold has lapsed. A
                     // backlog stays as it is, so that its last reservation can still be cancelled.
@@ -114,19 +114,19 @@ impl Look<'_> {
                 } else if rehome::is_due(seen, visit) {
                     shard.try_to_rehome(slot, seen, request)?;
                 }
-                *place =
-                    Place::Found(shard, slot, Seen { word: store(slot, seen, visit)?, ..seen });
+                *location =
+                    Location::Found(shard, slot, Seen { word: store(slot, seen, visit)?, ..seen });
                 Ok(())
             }
-            Place::Missing(shard, cursor) => {
-                *place = Place::OutOfDate;
+            Location::Missing(shard, cursor) => {
+                *location = Location::OutOfDate;
                 shard.admit(request, visit, watermarks, cursor)
             }
-            Place::NoShard if visit.after.is_none() => Ok(()),
+            Location::NoShard if visit.after.is_none() => Ok(()),
             // Once the shard is installed, the caller starts again on it.
-            Place::NoShard => raced_unless(request.table.install_shard(request.key).is_none())
+            Location::NoShard => raced_unless(request.table.install_shard(request.key).is_none())
                 .map(|()| visit.find_no_room()),
-            Place::OutOfDate => Err(Raced),
+            Location::OutOfDate => Err(Raced),
         }
     }
 }
@@ -144,7 +144,7 @@ impl Look<'_> {
     /// new key could have a slot.
     #[inline]
     pub(crate) fn confirm(&mut self) {
-        let is_plain = matches!(self.place, Place::Found(.., seen) if seen.word.is_plain());
+        let is_plain = matches!(self.location, Location::Found(.., seen) if seen.word.is_plain());
         while !is_plain && self.try_write(None).is_err() {
             self.refresh();
         }

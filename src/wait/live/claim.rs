@@ -118,22 +118,25 @@ impl<'a> WaitClaim<'a> {
     #[inline]
     pub(super) fn quote(&self, rank: u64, horizon: Nanos) -> (Nanos, u32) {
         let cost = self.part.cost;
-        let quote = self.limit().with_line(self.part.ticket.place(), |line| match () {
-            () if line.is_over_the_burst(cost) => (FOR_EVER, 0),
-            () if line.now().is_unlimited() => (0, 0),
-            () => {
-                let ahead = line.waiters.ahead(rank);
-                let waiters = ahead.nodes + line.waiters.absent(rank);
-                (line.quote(rank, ahead.tokens, cost, horizon), waiters)
-            }
-        });
+        let quote =
+            self.limit().with_line(self.part.ticket.when(), self.part.ticket.seat, |line| {
+                match () {
+                    () if line.is_over_the_burst(cost) => (FOR_EVER, 0),
+                    () if line.now().is_unlimited() => (0, 0),
+                    () => {
+                        let ahead = line.waiters.ahead(rank);
+                        let waiters = ahead.nodes + line.waiters.absent(rank);
+                        (line.quote(rank, ahead.tokens, cost, horizon), waiters)
+                    }
+                }
+            });
         quote.unwrap_or((FOR_EVER - 1, u32::MAX))
     }
 
     #[inline]
     pub(super) fn enter(&mut self, rank: u64) -> Result<(), WaitError> {
         let (limit, part) = (self.limit(), &mut self.part);
-        limit.with_line(part.ticket.place(), |line| {
+        limit.with_line(part.ticket.when(), part.ticket.seat, |line| {
             let tokens = line.tokens_for(part.cost);
             let place = Place { is_booked: false, key: ready_at(rank, FOR_EVER), tokens };
             if tokens == 0 || tokens <= line.room() {
@@ -272,7 +275,9 @@ impl<'a> WaitClaim<'a> {
     fn on_line<R>(&mut self, work: impl FnOnce(&mut OpenLine<'_>, Id, &mut Part<'a>) -> R) -> R {
         let (limit, part) = (self.limit(), &mut self.part);
         let done = part.ticket.seat.and_then(|seat| {
-            limit.with_line(part.ticket.place(), |line| work(line, seat.node, part)).ok()
+            limit
+                .with_line(part.ticket.when(), part.ticket.seat, |line| work(line, seat.node, part))
+                .ok()
         });
         done.expect("a waiter's lines last as long as it does")
     }

@@ -53,7 +53,7 @@ impl Single {
                 ticket.advance(limit.clock, timer);
                 let mut wakers = Wakers::with(waker());
                 limit
-                    .with_line(ticket.place(), |line| look(line, ticket, &mut wakers))
+                    .with_line(ticket.when(), ticket.seat, |line| look(line, ticket, &mut wakers))
                     .and_then(|ok| ok)
             }
         };
@@ -108,7 +108,7 @@ impl Single {
                 limit.queue.make_table().ok_or(WaitError::QueueFull)?;
                 *ticket = Ticket::start(limit.clock);
                 let mut wakers = Wakers { new: waker(), old: None };
-                limit.with_line(ticket.place(), |line| {
+                limit.with_line(ticket.when(), ticket.seat, |line| {
                     enter(line, ticket, (cost, limits, must_queue), &mut wakers)
                 })?
             })

@@ -9,7 +9,7 @@ use std::sync::PoisonError;
 
 use hashbrown::HashTable;
 
-use super::credit::{OpenLine, Pause};
+use super::credit::{KnownPause, OpenLine};
 use super::line::{Line, NEAR_THE_FRONT, Place, Waiter, Waiters, Wakers};
 use super::slab::{Id, Slab};
 use super::ticket::{Seat, Ticket, When};
@@ -46,7 +46,7 @@ pub(super) struct State {
     /// Credit that others have booked between a line's own, each with its start.
     pub(super) gaps: Forest<Position>,
     /// Few lines have one, so they are kept apart.
-    pub(super) pauses: Slab<Pause>,
+    pub(super) pauses: Slab<KnownPause>,
     /// The nodes to wake once the lock is released. It has room for all of them.
     pub(super) to_wake: VecDeque<Id>,
     pub(super) count: u64,
@@ -125,20 +125,18 @@ impl Limit<'_> {
     #[inline]
     pub(super) fn with_line<R>(
         self,
-        (when, seat): (When, Option<Seat>),
+        when: When,
+        seat: Option<Seat>,
         work: impl FnOnce(&mut OpenLine<'_>) -> R,
     ) -> Result<R, WaitError> {
         let table = self.queue.table().ok_or(WaitError::QueueFull)?;
-        let key = self.account.key().bits();
         let done = table.with(|state| {
             if let Some(Seat { line, node }) = seat {
                 // These and the bucket lie far apart, so ask for them all before any is needed.
-                let entry = state.index.find(key, |id| *id == line);
+                let entry = state.index.find(self.account.key().bits(), |id| *id == line);
                 core::hint::black_box((entry, state.lines[line].key, state.nodes[node].key));
             }
-            let find =
-                |state: &mut State| seat.map(|seat| seat.line).or_else(|| state.line_for(key));
-            OpenLine::with((table, state), (self, when), find, work)
+            OpenLine::with((table, state), (self, when), seat.map(|seat| seat.line), work)
         });
         done.ok_or(WaitError::QueueFull)
     }
@@ -147,7 +145,7 @@ impl Limit<'_> {
     #[inline]
     pub(super) fn leave(self, ticket: &mut Ticket, stands_for_the_waiter: bool) {
         let (Some(seat), mut wakers) = (ticket.seat.take(), Wakers::default()) else { return };
-        _ = self.with_line((When::by(self.clock), Some(seat)), |line| {
+        _ = self.with_line(When::by(self.clock), Some(seat), |line| {
             let Place { is_booked, key, .. } = line.waiters.place_of(seat.node);
             let is_near = is_booked && line.waiters.is_near_the_front(key);
             line.waiters.leave(seat.node, &mut wakers);
@@ -180,12 +178,7 @@ impl Hooks for Table {
         self.with(|state| {
             let line = state.find(limit.account.key().bits());
             let apply = |id| {
-                OpenLine::with(
-                    (self, state),
-                    (limit, when),
-                    |_| Some(id),
-                    |line| line.apply(change),
-                )
+                OpenLine::with((self, state), (limit, when), Some(id), |line| line.apply(change))
             };
             line.and_then(apply).unwrap_or_else(|| change.apply_to_bucket(limit))
         })

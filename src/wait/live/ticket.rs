@@ -84,11 +84,6 @@ impl Ticket {
         When { time: self.reading.saturating_add(lead), lead }
     }
 
-    /// What it takes to open its line.
-    pub(super) fn place(&self) -> (When, Option<Seat>) {
-        (self.when(), self.seat)
-    }
-
     /// Brings the time up to date.
     pub(super) fn advance(&mut self, clock: &dyn Clock, timer: Timer) {
         if timer == Timer::Finished {

@@ -135,7 +135,7 @@ impl<T: Value> Forest<T> {
         let (key, mut branch) = (self[id].key, None);
         while let Some(top) = tree.filter(|top| height(*top) > height(id)) {
             let node = &mut self[top];
-            let side = usize::from((node.key, top) < (key, id));
+            let side = side_of((node.key, top), (key, id));
             (node.sum, tree, branch) = (change(node.sum), node.children[side], Some((top, side)));
         }
         branch
@@ -152,7 +152,7 @@ impl<T: Value> Forest<T> {
     /// The nodes before `id`, and those after it.
     fn split(&mut self, tree: Tree, id: Id) -> [Tree; 2] {
         let Some(top) = tree else { return [None; 2] };
-        let side = usize::from((self[top].key, top) < (self[id].key, id));
+        let side = side_of((self[top].key, top), (self[id].key, id));
         let mut children = self[top].children;
         let mut halves = self.split(children[side], id);
         children[side] = halves[1 - side];
@@ -175,6 +175,12 @@ impl<T: Value> Forest<T> {
         (node.children, node.sum) = (children, node.own() + below);
         Some(id)
     }
+}
+
+/// The child of `top` under which `node` belongs. Each is a key and an id.
+#[inline]
+fn side_of(top: (u64, Id), node: (u64, Id)) -> usize {
+    usize::from(top < node)
 }
 
 /// The treap's heap order. Fibonacci hashing spreads any run of ids evenly, which keeps a tree

@@ -45,7 +45,7 @@ impl Clients {
     }
 
     /// For a layer with no `peer` closure, which would need the request's parts.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn of_request<B>(&self, request: &Request<B>) -> Option<Client> {
         Some(self.behind(peer::from_extensions(request.extensions())?, request.headers()))
     }
@@ -59,7 +59,7 @@ impl Clients {
         self.proxies.as_ref().map(|proxies| &proxies.header)
     }
 
-    #[inline(always)]
+    #[inline]
     fn behind(&self, peer: IpAddr, headers: &HeaderMap) -> Client {
         let peer = address::canonical(peer);
         if let Some(proxies) = &self.proxies

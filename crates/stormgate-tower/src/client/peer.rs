@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use http::Extensions;
 
-#[inline(always)]
+#[inline]
 pub(super) fn from_extensions(extensions: &Extensions) -> Option<IpAddr> {
     #[cfg(feature = "axum")]
     if let Some(peer) = extensions.get::<axum::extract::ConnectInfo<SocketAddr>>() {

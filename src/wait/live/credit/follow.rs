@@ -1,6 +1,6 @@
 //! Bringing a line up to date with its bucket, which other calls change without the lock.
 
-use super::{CATCH_UP, Credit, OpenLine, Pause};
+use super::{CATCH_UP, Credit, KnownPause, OpenLine};
 use crate::raw::Level;
 use crate::wait::live::line::Waiters;
 use crate::wait::live::slab::Id;
@@ -70,7 +70,7 @@ impl OpenLine<'_> {
         offset
     }
 
-    pub(super) fn known_pause(&self) -> Option<Pause> {
+    pub(super) fn known_pause(&self) -> Option<KnownPause> {
         self.waiters.line.pause.map(|id| self.pauses[id])
     }
 
@@ -81,7 +81,7 @@ impl OpenLine<'_> {
         self.waiters.line.pause.take().inspect(|id| self.pauses.remove(*id));
         if let Some(end) = end {
             let at = self.position(-self.now().level_if_empty_at(end));
-            self.waiters.line.pause = self.pauses.insert(Pause { end, at });
+            self.waiters.line.pause = self.pauses.insert(KnownPause { end, at });
         }
     }
 

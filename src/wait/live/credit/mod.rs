@@ -38,7 +38,7 @@ pub(super) struct Credit {
 
 /// A pause that is running on a key with waiters.
 #[derive(Clone, Copy)]
-pub(super) struct Pause {
+pub(super) struct KnownPause {
     end: u64,
     /// Where its end was in virtual time, at the last look.
     at: Position,
@@ -52,7 +52,7 @@ pub(super) struct OpenLine<'a> {
     pub(super) count: &'a mut u64,
     pub(super) when: When,
     gaps: &'a mut Forest<Position>,
-    pauses: &'a mut Slab<Pause>,
+    pauses: &'a mut Slab<KnownPause>,
     table: &'a Table,
     limit: Limit<'a>,
     /// The last look at the bucket. Offsets are from its reading.
@@ -91,19 +91,19 @@ impl Limit<'_> {
 }
 
 impl OpenLine<'_> {
-    /// Does some work on the line that `find` gives, once it has caught up with its bucket. A line
-    /// that is left empty is removed.
+    /// Does some work on the key's line, once it has caught up with its bucket. It is found or made
+    /// unless it is `known`, and removed if it is left empty. `None` if the allocator refuses.
     #[inline(always)]
     pub(super) fn with<R>(
         (table, state): (&Table, &mut State),
         (limit, when): (Limit<'_>, When),
-        find: impl FnOnce(&mut State) -> Option<Id>,
+        known: Option<Id>,
         work: impl FnOnce(&mut OpenLine<'_>) -> R,
     ) -> Option<R> {
         // This reads the clock, so it comes before a new line is made (Q5).
         let look = &mut limit.account.open(limit.clock);
         look.confirm();
-        let id = find(state)?;
+        let id = known.or_else(|| state.line_for(limit.account.key().bits()))?;
         let State { lines, nodes, gaps, pauses, to_wake, count, .. } = state;
         let waiters = Waiters { line: &mut lines[id], nodes, to_wake };
         let mut line = OpenLine { waiters, id, count, when, gaps, pauses, table, limit, look };
